@@ -22,4 +22,5 @@ test: setup
 demo: setup
 	$(BIN)/python main.py --agent=cta --env_name=pointmaze-medium-navigate-v0 $(DEMO) \
 		--dual_steps=8000 --train_steps=15000 --eval_interval=5000
+	$(BIN)/python main.py --agent=scout --env_name=puzzle-3x3-play-v0 $(DEMO)
 	$(BIN)/python main.py report exp/demo --out=report

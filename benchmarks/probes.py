@@ -43,7 +43,7 @@ def gflop(shape: str, *flags: str) -> Figures:
     data = np.zeros((9, *spec.observation_shape), learner.input.dtype), np.zeros((9, 5), np.float32)
     embeddings = np.zeros((9, plan.config['dual_dim']), np.float32) if plan.frozen else None
     state = jax.eval_shape(lambda: learner.init(0, {}))
-    lowered = jax.jit(update).lower(state, Index(np.array([8]), np.array([8])), *data, embeddings)
+    lowered = jax.jit(update).lower(state, Index.smallest(), *data, embeddings)
     options: Any = {'xla_backend_optimization_level': 0, 'xla_cpu_experimental_ynn_fusion_type': ''}
     cost: Any = lowered.compile(options).cost_analysis()
     return {'gflop': round(cost['flops'] / 1e9, 2)}

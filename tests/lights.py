@@ -1,4 +1,7 @@
-"""A finger over three buttons in a row. Pushing it all the way down toggles the light under it."""
+"""A finger over three buttons in a row. Pushing it all the way down toggles the light under it.
+
+The right button works only while the left light is on.
+"""
 
 import gymnasium
 import numpy as np
@@ -24,7 +27,8 @@ class Lights(gymnasium.Env):
         self.state[:2] = np.clip(self.state[:2] + 0.4 * np.asarray(action), -1.5, 1.5)
         if depth < 1 <= self.state[1]:
             light = 2 + np.abs(PLACES - self.state[0]).argmin()
-            self.state[light] = 1 - self.state[light]
+            if light < 4 or self.state[2]:
+                self.state[light] = 1 - self.state[light]
         success = bool((self.state[2:] == self.goal[2:]).all())
         return self.state.copy(), 0.0, success, False, {'success': success}
 

@@ -25,7 +25,7 @@ def scores(cli, folder, agent, **settings):
 
 
 @pytest.mark.parametrize('agent', [name for name in agents.names() if name != 'gcbc'])
-def test_a_value_based_agent_takes_the_short_way_against_the_data(cli, tmp_path, agent):
+def test_every_agent_but_cloning_takes_the_short_way_against_the_data(cli, tmp_path, agent):
     config = agents.find(agent).module.get_config()
     settings = {'alpha': 0.1} if config.get('actor_loss') == 'ddpgbc' else {}
     settings |= {} if agent == 'qrl' else {'discount': 0.8}

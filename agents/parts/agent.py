@@ -1,7 +1,7 @@
 """What an agent is: a `get_config()`, and one Flax module with its networks, its losses and how it acts."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import flax.linen as nn
@@ -14,7 +14,8 @@ from ml_collections import ConfigDict, config_dict
 from agents.parts.networks import MLP, SMALL
 from agents.parts.policies import Categorical, Gaussian
 from utils.data.dataset import Dataset
-from utils.data.sampler import Batch, Draw, Goals, Request
+from utils.data.sampler import Batch, Draw, Goals, Request, Segments
+from utils.errors import UserError
 
 Losses = dict[str, Array]
 WIDE = (512, 512, 512)
@@ -108,11 +109,20 @@ class Agent(nn.Module):
         return {}
 
     @nn.nowrap
+    def segments(self, dataset: Dataset, constants: Mapping[str, Any]) -> Segments | None:
+        """Labelled stretches of the episodes, for `request` to read back with `draw.segment()`."""
+        return None
+
+    @nn.nowrap
     def optimizer(self, lr: optax.Schedule) -> optax.GradientTransformation:
         """It is given a flat dictionary of parameters, with keys such as 'value/0/kernel'."""
         return optax.adam(lr)
 
     def constant(self, name: str) -> Array:
+        if not self.has_variable('constants', name):
+            raise UserError(
+                f"This run has no constant '{name}'. If {type(self).__name__}'s code has changed since, train it again."
+            )
         return jnp.asarray(self.get_variable('constants', name))
 
     def log(self, **values: Array) -> None:

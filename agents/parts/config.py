@@ -16,7 +16,7 @@ WORDS = {'true': True, 'false': False, 'none': None}
 KINDS = {bool: 'True or False', int: 'a whole number', float: 'a number', tuple: 'whole numbers, such as 256,256'}
 RANGES: list[tuple[str, Callable[[Any], bool], str]] = [  # Key patterns, a test, and how to say it.
     ('*_hidden_dims', lambda x: all(size >= 1 for size in x), 'sizes of at least 1'),
-    ('*_dim *_steps batch_size rank frame_stack candidates', lambda x: x >= 1, 'at least 1'),
+    ('*_dim *_steps batch_size rank frame_stack places beam', lambda x: x >= 1, 'at least 1'),
     ('discount *expectile', lambda x: 0 < x < 1, 'above 0 and below 1'),
     ('tau', lambda x: 0 < x <= 1, 'above 0 and at most 1'),
     ('p_* *_p_*', lambda x: 0 <= x <= 1, 'from 0 to 1'),

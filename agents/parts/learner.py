@@ -55,10 +55,13 @@ class Learner:
             constants |= {'observation_mean': mean, 'observation_scale': np.where(deviation > 1e-6, deviation, 1)}
         return constants
 
+    def index(self, dataset: Dataset, constants: Mapping[str, Any]) -> Index:
+        return Index.of(dataset, self.agent.segments(dataset, jax.tree.map(np.asarray, constants)))
+
     def init(self, seed: Any, constants: Mapping[str, Any]) -> State:
         spec, key = self.agent.spec, stream_key(seed, Stream.INIT, 0)
         sampler = dataclasses.replace(self.sampler, batch_size=1)
-        picked = sampler.pick(Index(jnp.ones(1, int), jnp.ones(1, int)), key)
+        picked = sampler.pick(Index.smallest(), key)
         observations = jnp.zeros((2, *spec.observation_shape), self.input.dtype)
         actions = jnp.zeros(2, int) if self.agent.config.discrete else jnp.zeros((2, spec.action_dim))
         batch = sampler.assemble(picked, jax.tree.map(lambda rows: observations[rows], picked.frames), actions, None)
@@ -141,5 +144,4 @@ class Learner:
 
     @functools.cached_property
     def _state_names(self) -> set[str]:
-        index = Index(np.ones(1, np.int32), np.ones(1, np.int32))
-        return set(jax.eval_shape(lambda index: self.sampler.pick(index, jax.random.key(0)), index).frames)
+        return set(jax.eval_shape(lambda: self.sampler.pick(Index.smallest(), jax.random.key(0))).frames)

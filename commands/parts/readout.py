@@ -34,7 +34,7 @@ def dual_value(policy: Policy, observations: np.ndarray, goals: np.ndarray) -> n
 
 def over_rows(function: Callable[..., np.ndarray], policy: Policy, data: Dataset, *rows: np.ndarray) -> np.ndarray:
     """`function` of the observations at each array of rows, a batch at a time, with frames stacked as in training."""
-    index, answers = Index(*map(jax.numpy.asarray, Index.of(data))), []
+    index, answers = jax.tree.map(jax.numpy.asarray, Index.of(data)), []
     for start in range(0, len(rows[0]), BATCH):
         # The last batch is filled up, so that one shape is compiled.
         stacks = (index.stacked(np.resize(x[start : start + BATCH], BATCH), policy.view.frame_stack) for x in rows)  # type: ignore[arg-type]

@@ -16,15 +16,30 @@ SHIFT = 3  # Pixels by which an image may move.
 Batch = dict[str, Any]
 
 
+class Segments(NamedTuple):
+    """Stretches that cover every transition, in order. Within an episode, one's last row is the next one's first."""
+
+    first_rows: Any
+    last_rows: Any
+    labels: Any
+
+
 class Index(NamedTuple):
     """Where episodes lie, in memory that grows with their number alone."""
 
     last_rows: Any
     transitions: Any  # How many there are up to and including each episode.
+    segments: Segments | None = None
 
     @classmethod
-    def of(cls, dataset: Dataset) -> 'Index':
-        return cls(dataset.last_rows.astype(np.int32), np.cumsum(dataset.lengths - 1, dtype=np.int32))
+    def of(cls, dataset: Dataset, segments: Segments | None = None) -> 'Index':
+        return cls(dataset.last_rows.astype(np.int32), np.cumsum(dataset.lengths - 1, dtype=np.int32), segments)
+
+    @classmethod
+    def smallest(cls) -> 'Index':
+        """One episode of two rows, for tracing."""
+        one = jnp.ones(1, jnp.int32)
+        return cls(one, one, Segments(0 * one, one, 0 * one))
 
     def stacked(self, rows: Array, frames: int) -> Array:
         """Each row with those before it, oldest first. An episode's first row repeats."""
@@ -65,6 +80,13 @@ class Draw:
 
     def ahead(self, steps: int | Array) -> Array:
         return jnp.minimum(self.rows + steps, self.end)
+
+    def segment(self) -> Segments:
+        """The stretch that each transition lies in, for an agent that cuts episodes into stretches."""
+        segments = self._index.segments
+        assert segments is not None, 'The agent has no `segments` method.'
+        number = jnp.searchsorted(segments.last_rows, self.rows, side='right', method='scan_unrolled')
+        return Segments(*(column[number] for column in segments))
 
     def goals(self, rule: Goals) -> tuple[Array, Array]:
         """Goal rows, and which of them were drawn from anywhere in the dataset."""

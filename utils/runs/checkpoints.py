@@ -18,6 +18,7 @@ from utils.console import say
 from utils.errors import UserError
 
 Stored = dict[str, np.ndarray]
+EMPTY = '#empty'  # Orbax refuses an empty array. Under a name that ends so, each of its axes is stored one longer.
 
 
 class Damaged(UserError):
@@ -54,6 +55,7 @@ class Checkpoints:
         return sorted(int(path.name) for path in self._folder.glob('*') if path.name.isdecimal())
 
     def save(self, step: int, arrays: Stored) -> None:
+        arrays = dict((name, x) if x.size else (name + EMPTY, np.pad(x, (0, 1))) for name, x in arrays.items())
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix='cta-') as plain:
@@ -81,7 +83,10 @@ class Checkpoints:
             raise
         except Exception as error:  # Orbax and TensorStore report damage in many types.
             raise Damaged(f'The checkpoint {path} is damaged ({_cause(error)}).') from None
-        return arrays
+        return {
+            name.removesuffix(EMPTY): x[(slice(-1),) * x.ndim] if name.endswith(EMPTY) else x
+            for name, x in arrays.items()
+        }
 
     def newest(self) -> Stored | None:
         """The newest that is whole. None means that none was ever saved."""

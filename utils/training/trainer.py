@@ -23,6 +23,7 @@ PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
 class Learns(Protocol):
     @property
     def sampler(self) -> Sampler: ...
+    def index(self, dataset: Dataset, constants: Arrays) -> Index: ...
     def update(self, state: State, batch: Batch) -> tuple[State, Arrays]: ...
     def loss(self, params: Arrays, state: State, batch: Batch) -> tuple[Array, Arrays]: ...
     def embed(self, state: State, observations: Array) -> Array: ...
@@ -63,7 +64,11 @@ class Trainer:
         self._datasets = {Stream.BATCH: train} | ({Stream.VALIDATION: validation} if validation else {})
         self._data = {
             stream: jax.device_put(
-                OnDevice(Index.of(data), data.actions, None if streams(data, devices) else data.observations),
+                OnDevice(
+                    learner.index(data, states[0].constants),
+                    data.actions,
+                    None if streams(data, devices) else data.observations,
+                ),
                 self._shared,
             )
             for stream, data in self._datasets.items()
