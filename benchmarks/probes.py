@@ -1,5 +1,6 @@
 """What the command line is compared with: the machine's rate, an update's arithmetic, and plain serial loops."""
 
+import itertools
 import json
 import sys
 import timeit
@@ -19,7 +20,9 @@ from commands.parts.plan import resolve
 from commands.train import Flags
 from utils.data import collect
 from utils.data.catalog import lookup
-from utils.data.sampler import Index
+from utils.rollout.envs import seed_episode
+from utils.training.compilation import jit_once
+from utils.training.trainer import Trainer
 
 
 def matmul() -> Figures:
@@ -29,21 +32,12 @@ def matmul() -> Figures:
     return {'device': device, 'jax': jax.__version__, 'gflops': round(2 * size**3 / seconds / 1e9)}
 
 
-def gflop(shape: str, *flags: str) -> Figures:
+def gflop(*flags: str) -> Figures:
     """Of one seed's update, as XLA counts it once repeated and unused work is gone."""
     plan = resolve(parse(Flags, flags))
-    spec = Spec(tuple(json.loads(shape)), 5, plan.frozen)
-    learner = Learner(plan.entry.build(plan.config, spec), 1)
-
-    def update(state: Any, index: Index, observations: Any, actions: Any, embeddings: Any) -> Any:
-        picked = learner.sampler.pick(index, jax.random.key(state.seed))
-        frames = {name: observations[rows] for name, rows in picked.frames.items()}
-        return learner.update(state, learner.sampler.assemble(picked, frames, actions, embeddings))
-
-    data = np.zeros((9, *spec.observation_shape), learner.input.dtype), np.zeros((9, 5), np.float32)
-    embeddings = np.zeros((9, plan.config['dual_dim']), np.float32) if plan.frozen else None
-    state = jax.eval_shape(lambda: learner.init(0, {}))
-    lowered = jax.jit(update).lower(state, Index.smallest(), *data, embeddings)
+    data = plan.source.load(False, plan.workers).train
+    learner = Learner(plan.entry.build(plan.config, Spec(data.observations.shape[1:], 5, plan.frozen)), 1)
+    lowered = Trainer(learner, [jit_once(learner.init)(0, learner.constants(data))], data, None, plan.frozen).lower()
     options: Any = {'xla_backend_optimization_level': 0, 'xla_cpu_experimental_ynn_fusion_type': ''}
     cost: Any = lowered.compile(options).cost_analysis()
     return {'gflop': round(cost['flops'] / 1e9, 2)}
@@ -53,8 +47,8 @@ def serial_scoring(run: str, env_name: str, episodes: str) -> Figures:
     """One environment, and one call of the policy per step."""
     policy, env = cta.load(Path(run)), gymnasium.make(lookup(env_name).env_id)
     steps = 0
-    for task in [task for task in range(1, 6) for _ in range(int(episodes))]:
-        observation, info = env.reset(options={'task_id': task})
+    for task, number in itertools.product(range(1, 6), range(int(episodes))):
+        observation, info = env.reset(seed=seed_episode(env, (0, task, number)), options={'task_id': task})
         goal, done = info['goal'], False
         while not done:
             observation, _, terminated, truncated, _ = env.step(policy.act(observation, goal))
@@ -62,20 +56,21 @@ def serial_scoring(run: str, env_name: str, episodes: str) -> Figures:
     return {'steps': steps}
 
 
-def serial_generate(env_name: str, episodes: str) -> Figures:
-    """OGBench's oracles in one environment, as it comes."""
+def serial_generate(env_name: str, *episodes: str) -> Figures:
+    """OGBench's oracles in one environment, as it comes. It plays the episodes that `generate` plays for each file."""
     named, steps = lookup(env_name), 0
     env = gymnasium.make(named.env_id, mode='data_collection', terminate_at_goal=False, max_episode_steps=1001)
-    for _ in range(int(episodes)):
-        healthy = False
-        while not healthy:
-            script, poses = collect.manipulate(env, named, *env.reset()), []
+    for split, number in [(split, number) for split, count in enumerate(episodes) for number in range(int(count))]:
+        for attempt in itertools.count():
+            start = env.reset(seed=seed_episode(env, (0, split, number, attempt)))
+            script, poses = collect.manipulate(env, named, *start), []
             action = next(script)
             for _ in range(named.episode_rows):
                 observation, _, _, _, info = env.step(action)
                 action, steps = script.send((observation, info)), steps + 1
                 poses.append(info['prev_qpos'])
-            healthy = named.family != 'scene' or collect.cube_stays_in_view({'qpos': np.array(poses)})
+            if named.family != 'scene' or collect.cube_stays_in_view({'qpos': np.array(poses)}):
+                break
     return {'steps': steps}
 
 

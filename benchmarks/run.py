@@ -58,7 +58,7 @@ class Bench:
     def update(self, *flags: str, shape: tuple[int, ...] = SCENE, episodes: int = 20, seeds: int = 1) -> Figures:
         flags = (*flags, self.data(shape, episodes))
         figures = measure.updates(self.fresh(*flags, f'--seeds=0-{seeds - 1}'), self.flags.updates)
-        gflop = seeds * measure.probe('gflop', list(shape), *flags)['gflop']
+        gflop = seeds * measure.probe('gflop', *flags)['gflop']
         return figures | {'gflop': gflop, 'of_matmul': f'{gflop / figures["ms_per_update"] * 1e3 / self.gflops:.0%}'}
 
     def start(self) -> Figures:
@@ -93,7 +93,7 @@ class Bench:
             'generate/scene': lambda: cta(
                 'generate', f'--env_name={scene}', f'--dataset_episodes={2 * episodes}', f'--out={self.folder}/new.npz'
             )[0],
-            'generate/scene-serial': lambda: serial('serial_generate', scene, 2 * episodes + max(episodes // 5, 1)),
+            'generate/scene-serial': lambda: serial('serial_generate', scene, 2 * episodes, max(episodes // 5, 1)),
             'export': lambda: cta('export', self.scene_run)[0],
             'small/sweep': lambda: cta(*self.fresh('sweep', '--agents=gcbc,gcivl', *WORLD, '--train_steps=200'))[0],
             'small/ooc': lambda: cta(*self.fresh('ooc', '--agents=hiql', *WORLD, '--train_steps=200'))[0],

@@ -28,5 +28,6 @@ def layer_norm(x: Array, scale: Array, shift: Array) -> Array:
     return (x - mean) * jax.lax.rsqrt(variance + 1e-6) * scale + shift
 
 
+@jax.jit  # So that it is traced and differentiated once per shape, and not once per layer.
 def gelu_norm(x: Array, bias: Array, scale: Array, shift: Array) -> Array:
     return layer_norm(jax.nn.gelu(x + bias), scale, shift)

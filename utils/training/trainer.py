@@ -82,10 +82,13 @@ class Trainer:
         options = update_options(sum(x.size for x in states[0].params.values()))
         self._advance = jax.jit(self._updates, donate_argnums=0, compiler_options=options)
 
+    def lower(self) -> jax.stages.Lowered:
+        arguments = self._data[Stream.BATCH], self._embeddings, self._frames(Stream.BATCH, self.step), 1
+        return self._advance.lower(self._state, *arguments)
+
     def compile(self) -> None:
         """Compile the updates now, so that the first call's time is not mistaken for theirs."""
-        arguments = self._data[Stream.BATCH], self._embeddings, self._frames(Stream.BATCH, self.step), 1
-        self._advance = self._advance.lower(self._state, *arguments).compile()  # type: ignore[assignment]
+        self._advance = self.lower().compile()  # type: ignore[assignment]
 
     def advance(self, steps: int) -> list[dict[str, float] | None]:
         """Per seed, the last update's metrics, or None if any loss on the way was not finite."""
