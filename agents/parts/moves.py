@@ -96,7 +96,7 @@ def _find_things(dataset: Dataset) -> dict[str, np.ndarray]:
     states, spread = dataset.observations, dataset.moments()[1]
     rows = np.flatnonzero(dataset.starts_transition)
     rows = rows[:: -(-len(rows) // MEASURED_ROWS)]
-    later = np.minimum(rows + REST_ROWS, dataset.last_rows[np.searchsorted(dataset.last_rows, rows)])
+    later = np.minimum(rows + REST_ROWS, dataset.episode_ends(rows))
     resting = np.quantile(np.abs(states[later] - states[rows]), 0.25, axis=0) < REST * spread
     spread = np.where(spread > 0, spread, 1)
     found = {'resting': resting, 'spread': spread}
@@ -125,7 +125,7 @@ def _settled_rows(dataset: Dataset, found: Found) -> np.ndarray:
     states = dataset.observations
     moving = [stirs(states[start : start + len(after)], after, found) for start, after in chunks(states[1:])]
     rows = np.flatnonzero(np.concatenate(moving) & dataset.starts_transition[:-1]) + 1
-    ends = dataset.last_rows[np.searchsorted(dataset.last_rows, rows)]
+    ends = dataset.episode_ends(rows)
     return rows[rows + SETTLE_ROWS < np.minimum(np.append(rows[1:], len(states)), ends + 1)] + SETTLE_ROWS
 
 

@@ -60,6 +60,10 @@ class Dataset:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
+    def episode_ends(self, rows: np.ndarray) -> np.ndarray:
+        """The last row of each row's episode."""
+        return self.last_rows[np.searchsorted(self.last_rows, rows)]
+
     def action_range(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest action taken, per column."""
         actions, taken = self.actions.reshape(len(self.actions), -1), self.starts_transition[:, None]

@@ -106,5 +106,5 @@ def nearest(vector: np.ndarray, query: Windows, vectors: np.ndarray, found: Wind
 def later_rows(data: Dataset, rng: np.random.Generator, count: int, longest: int) -> tuple[np.ndarray, np.ndarray]:
     """Random rows, and for each a number of steps, up to `longest`, that stays within its episode."""
     rows = rng.choice(np.flatnonzero(data.starts_transition), count)
-    room = data.last_rows[np.searchsorted(data.last_rows, rows)] - rows
+    room = data.episode_ends(rows) - rows
     return rows, rng.integers(np.minimum(room, longest), endpoint=True)
