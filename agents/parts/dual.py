@@ -50,7 +50,8 @@ class Dual(nn.Module):
 
     def embed(self, observations: Array) -> Array:
         """ψ as everything downstream reads it."""
-        return stop_gradient(self.psi(observations).mean(0))
+        first, second = stop_gradient(self.psi(observations))
+        return (first + second) / 2  # On a CPU, `mean` would be fused into the last product, and slow it down.
 
     def point(self, batch: Batch, name: str) -> Point:
         return Point(batch[name], batch['embeddings'][name] if 'embeddings' in batch else self.embed(batch[name]))

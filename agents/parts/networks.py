@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from agents.parts.encoders import Impala
-from agents.parts.layers import dense, gelu_norm
+from agents.parts.layers import dense, gelu_norm, sum_groups
+from utils.training.compilation import apart
 
 SMALL = 0.01  # Share of Glorot's variance that an actor's output layer starts with.
 
@@ -28,10 +29,15 @@ class Layer(nn.Module):
         copies = (2,) * self.twin
         glorot = nn.initializers.variance_scaling(self.variance, 'fan_avg', 'uniform', batch_axis=(0,) * self.twin)
 
-        def vector(name: str, start: Any = nn.initializers.zeros) -> Array:
-            return self.param(name, start, (*copies, self.features))[..., None, :]
+        def weights(name: str, start: Any, *shape: int) -> Array:
+            # `param` would trace `start` again on every call to check the shape: a sixth of the time of a run's start.
+            known: Array | None = self.get_variable('params', name)
+            return self.param(name, start, (*copies, *shape)) if known is None else known
 
-        x, bias = dense(x, self.param('kernel', glorot, (*copies, x.shape[-1], self.features))), vector('bias')
+        def vector(name: str, start: Any = nn.initializers.zeros) -> Array:
+            return weights(name, start, self.features)[..., None, :]
+
+        x, bias = dense(x, weights('kernel', glorot, x.shape[-1], self.features)), vector('bias')
         if self.activate and self.layer_norm:
             return gelu_norm(x, bias, vector('norm_scale', nn.initializers.ones), vector('norm_bias'))
         return nn.gelu(x + bias) if self.activate else x + bias
@@ -83,7 +89,7 @@ class Bilinear(nn.Module):
 
     def __call__(self, anchor: Array, displacement: Array) -> Array:
         product = self.anchor(anchor) * self.displacement(displacement)
-        return self.head(product.reshape(*product.shape[:-1], self.feature_dim, self.rank).sum(-1))
+        return self.head(apart(sum_groups(product, self.rank)))
 
 
 def inner(phi: Array, psi: Array) -> Array:
