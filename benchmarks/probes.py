@@ -9,7 +9,6 @@ from typing import Any
 
 import gymnasium
 import jax
-import numpy as np
 
 import cta
 from agents.parts.agent import Spec
@@ -18,8 +17,8 @@ from benchmarks.measure import Figures
 from commands.parts.flags import parse
 from commands.parts.plan import resolve
 from commands.train import Flags
-from utils.data import collect
 from utils.data.catalog import lookup
+from utils.data.collect import Collector
 from utils.rollout.envs import seed_episode
 from utils.training.compilation import jit_once
 from utils.training.trainer import Trainer
@@ -58,20 +57,9 @@ def serial_scoring(run: str, env_name: str, episodes: str) -> Figures:
 
 def serial_generate(env_name: str, *episodes: str) -> Figures:
     """OGBench's oracles in one environment, as it comes. It plays the episodes that `generate` plays for each file."""
-    named, steps = lookup(env_name), 0
-    env = gymnasium.make(named.env_id, mode='data_collection', terminate_at_goal=False, max_episode_steps=1001)
-    for split, number in [(split, number) for split, count in enumerate(episodes) for number in range(int(count))]:
-        for attempt in itertools.count():
-            start = env.reset(seed=seed_episode(env, (0, split, number, attempt)))
-            script, poses = collect.manipulate(env, named, *start), []
-            action = next(script)
-            for _ in range(named.episode_rows):
-                observation, _, _, _, info = env.step(action)
-                action, steps = script.send((observation, info)), steps + 1
-                poses.append(info['prev_qpos'])
-            if named.family != 'scene' or collect.cube_stays_in_view({'qpos': np.array(poses)}):
-                break
-    return {'steps': steps}
+    collector = Collector(lookup(env_name), lambda env_id, renders, **options: gymnasium.make(env_id, **options))
+    entropies = [(0, split, number) for split, count in enumerate(episodes) for number in range(int(count))]
+    return {'rows': sum(len(collector.episode(entropy)['actions']) for entropy in entropies)}
 
 
 if __name__ == '__main__':

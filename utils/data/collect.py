@@ -130,7 +130,7 @@ def cube_stays_in_view(episode: Episode) -> bool:
 class Collector:
     """Plays the episodes of one dataset."""
 
-    def __init__(self, named: Named) -> None:
+    def __init__(self, named: Named, make: Callable[..., Any] = make_env) -> None:
         self._named = named
         self._script: Callable[..., Script]
         options: dict[str, Any]
@@ -142,7 +142,7 @@ class Collector:
             self._script, options = flip_switches, {'terminate_at_goal': False}
         else:
             self._script, options = paint, {'mode': 'data_collection'}
-        self._env = make_env(named.env_id, renders=named.visual, max_episode_steps=named.episode_rows, **options)
+        self._env = make(named.env_id, renders=named.visual, max_episode_steps=named.episode_rows, **options)
 
     def episode(self, entropy: tuple[int, ...]) -> Episode:
         attempts = (self._attempt((*entropy, attempt)) for attempt in itertools.count())
