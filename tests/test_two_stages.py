@@ -83,3 +83,12 @@ def test_restore_path_starts_from_another_runs_weights(cli, tmp_path):
     kernel = 'params/actor/0/kernel'
     np.testing.assert_allclose(small.weights(newest)[kernel], small.weights(parent)[kernel], atol=1e-8)
     assert np.abs(small.weights(earlier)[kernel] - small.weights(parent)[kernel]).max() > 1e-4
+
+
+def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
+    [parent] = small.run_dirs(cli(*flags, '--dual_steps=6'))
+    [run] = small.run_dirs(cli(*flags, '--agent.lr=1e-12', f'--restore_path={parent}', '--seed=5'))
+    before, after = small.weights(parent, ''), small.weights(run, '')
+    np.testing.assert_allclose(after['params/dual/psi/0/kernel'], before['fixed/dual/psi/0/kernel'], atol=1e-8)
+    np.testing.assert_allclose(after['params/actor/0/kernel'], before['params/actor/0/kernel'], atol=1e-8)

@@ -1,5 +1,6 @@
 """Weights that a run takes from another: a dual representation, or everything. They are copied, so the run is whole."""
 
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -63,6 +64,9 @@ def inherit(learner: Learner, fresh: State, parent: Saved) -> State:
     if frozen:
         constants = fresh.constants | {name: x for name, x in theirs.items() if name.startswith('observation_')}
         return fresh._replace(fixed=fresh.fixed | _taken(parent, frozen), constants=constants)
-    state = restore(learner, parent.stored, parent.folder)
-    # The optimiser starts afresh, so that a decaying schedule does too.
-    return fresh._replace(params=state.params, fixed=state.fixed, constants=fresh.constants | theirs)
+    spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])
+    state = restore(dataclasses.replace(learner, agent=learner.agent.clone(spec=spec)), parent.stored, parent.folder)
+    # The optimiser starts afresh, so that a decaying schedule does too. What the parent held frozen now trains.
+    weights = state.params | state.fixed
+    params, fixed = ({name: weights[name] for name in part} for part in (fresh.params, fresh.fixed))
+    return fresh._replace(params=params, fixed=fixed, constants=fresh.constants | theirs)
