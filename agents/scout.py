@@ -257,7 +257,7 @@ def get_config() -> ConfigDict:
 def get_settings(preset: str, data: Named | None) -> dict[str, Any]:
     # A maze has no things to move: its places are the waypoints of a plan, and it needs more of them.
     settings: dict[str, Any] = {} if data and data.manipulation else {'standardize': True, 'places': 32}
-    if preset == 'quick':
+    if preset != 'paper':
         steps, episodes = (10_000, 100) if data and data.family == 'puzzle' else (20_000, 300)
         settings |= {'train_steps': steps, 'log_interval': 1000, 'eval_interval': steps, 'eval_episodes': 10}
         return settings | {'dataset_episodes': episodes}

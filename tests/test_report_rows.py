@@ -50,6 +50,7 @@ def test_a_score_is_the_last_three_tenths_or_the_last_and_never_the_best(tmp_pat
         ({'data': {'origin': 'official', 'fingerprint': 'b'}}, 'cta (fingerprint=b)'),
         ({'dataset_episodes': 10}, 'cta (dataset_episodes=10)'),
         ({'versions': {'mujoco': '4.2.0'}}, 'cta (mujoco=4.2.0)'),
+        ({'preset': 'of-a-later-release'}, 'cta (preset=of-a-later-release)'),
         ({'preset': 'quick', 'train_steps': 6000, 'eval_interval': 2000, 'eval_episodes': 10}, 'cta (preset=quick)'),
         ({'settings': {'lr': 1e-3}}, 'cta (lr=0.001)'),
         ({'settings': {'expectile': 0.9}}, 'cta (expectile=0.9)'),
@@ -83,6 +84,18 @@ def test_an_agent_on_its_defaults_keeps_one_row_across_datasets(tmp_path, agent,
     (row,) = grid_of(tmp_path).rows
     assert (row.label, set(row.cells)) == (agent, set(datasets))
     assert not any(cell.changed for cell in row.cells.values())
+
+
+@pytest.mark.parametrize('agent', ['gcbc', 'cta'])
+def test_a_presets_first_stage_stays_out_of_the_label(tmp_path, agent):
+    from commands.parts.plan import resolve
+    from commands.train import Flags
+
+    for env in TABLE1:
+        record = resolve(Flags(agent=agent, env_name=env, preset='laptop', dataset='generated')).record(0)
+        record |= {'format_version': 1, 'data': {'origin': 'generated'}}
+        (make_run(tmp_path / env, until=1) / 'flags.json').write_text(json.dumps(record))
+    assert [row.label for row in grid_of(tmp_path).rows] == [agent]
 
 
 def test_another_datasets_default_is_a_change(tmp_path):

@@ -39,6 +39,8 @@ def test_settings_are_crossed_for_the_agents_that_have_them(cli, commands, tmp_p
     assert all('--dual_steps=9' in line for line in lines[:8])
     assert len({cli(*line, '--dry_run').stdout for line in lines}) == 12
     assert len(commands('--env_names=scene-play-v0', '--agent.actor_hidden_dims=8,8')) == 1
+    [joint] = commands('--env_names=scene-play-v0', '--preset=laptop', '--dual_steps=0')
+    assert '--dual_steps=0' in joint
 
 
 @pytest.mark.parametrize(

@@ -68,18 +68,28 @@ def choices(defaults: ConfigDict, key: str, text: str) -> list[str]:
     return groups if groups and not re.sub(r'[(\[][^()\[\]]*[)\]]', '', text).strip('()[], ') else [text]
 
 
+def share_out(listed: str, flags: train.SharedFlags) -> dict[str, dict[str, Any]]:
+    """For each agent listed, the `settings` and `dual_steps` that it can take. What none can take is refused."""
+    keys = {name: set(agents.find(name).module.get_config()) for name in names('agents', listed, agents.TABLE1)}
+    known = set().union(*keys.values())
+    for key in flags.settings.keys() - known:
+        raise unknown('setting', f'--agent.{key}', (f'--agent.{valid}' for valid in known))
+    if flags.dual_steps and 'dual_dim' not in known:
+        raise UserError('--dual_steps has no effect: none of these agents has a dual representation.')
+    return {
+        name: {
+            'settings': {key: value for key, value in flags.settings.items() if key in own},
+            'dual_steps': flags.dual_steps if 'dual_dim' in own else None,
+        }
+        for name, own in keys.items()
+    }
+
+
 def cross(flags: sweep.Flags) -> list[Cell]:
     if flags.env_name and flags.env_names:
         raise UserError('Give --env_names or --env_name, not both.')
     listed = flags.env_names or flags.env_name
     datasets = [[f'--env_name={name}' for name in names('env_names', listed, catalog.TABLE1)]] if listed else []
-    configs = {name: agents.find(name).module.get_config() for name in names('agents', flags.agents, agents.TABLE1)}
-    known = {key for config in configs.values() for key in config}
-    for key in flags.settings.keys() - known:
-        raise unknown('setting', f'--agent.{key}', (f'--agent.{valid}' for valid in known))
-    if flags.dual_steps and 'dual_dim' not in known:
-        raise UserError('--dual_steps has no effect: none of these agents has a dual representation.')
-
     shared = [
         f'--{field.name}={getattr(flags, field.name)}'
         for field in dataclasses.fields(train.SharedFlags)
@@ -87,12 +97,12 @@ def cross(flags: sweep.Flags) -> list[Cell]:
         and getattr(flags, field.name) != field.default
     ]
     cells: dict[Any, Cell] = {}
-    for name, config in configs.items():
-        stages = [f'--dual_steps={flags.dual_steps}'] if flags.dual_steps and 'dual_dim' in config else []
+    for name, own in share_out(flags.agents, flags).items():
+        config = agents.find(name).module.get_config()
+        stages = [] if own['dual_steps'] is None else [f'--dual_steps={own["dual_steps"]}']
         settings = [
             [f'--agent.{key}={value.strip()}' for value in choices(config, key, text)]
-            for key, text in flags.settings.items()
-            if key in config
+            for key, text in own['settings'].items()
         ]
         for count, chosen in enumerate(itertools.product(*datasets, *settings), len(cells)):
             if count == MAX_CELLS:

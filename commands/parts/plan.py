@@ -31,6 +31,7 @@ PAPER = {
     'eval_episodes': 50,
     'eval_temperature': 0.0,
     'dataset_episodes': None,
+    'dual_steps': None,
 }
 UNRECORDED = ('agent', 'settings', 'seeds', 'dry_run', 'profile', 'save_dir', 'dataset_dir', 'dataset_url', 'workers')
 
@@ -106,8 +107,8 @@ def scoring_of(flags: ScoringFlags) -> Scoring:
 def resolve(flags: Flags) -> Plan:
     """The agent's defaults, then the dataset's published settings, then the preset, then the flags."""
     named = lookup(flags.env_name) if flags.env_name and ':' not in flags.env_name else None
-    if flags.preset not in ('paper', 'quick'):
-        raise unknown('preset', flags.preset, ('paper', 'quick'))
+    if flags.preset not in settings.PRESETS:
+        raise unknown('preset', flags.preset, settings.PRESETS)
     entry = agents.find(flags.agent)
     source, defaults = entry.kind.settings_from, entry.module.get_config()
     layers = settings.published(source, named) if named else {}
@@ -117,6 +118,8 @@ def resolve(flags: Flags) -> Plan:
         layers.pop('standardize', None)
     if flags.dataset != 'generated':
         layers.pop('dataset_episodes', None)
+    if 'dual_dim' not in defaults:
+        layers.pop('dual_steps', None)
     implied = {key: layers.get(key, value) for key, value in defaults.to_dict().items()}
     config = implied | given
     configs.check(config)
@@ -129,6 +132,8 @@ def resolve(flags: Flags) -> Plan:
     filled: dict[str, Any] = {
         key: layers.get(key, paper) for key, paper in PAPER.items() if getattr(flags, key) is None
     }
+    if flags.dual_steps == 0 or (flags.dual_steps is None and (flags.dual_from or flags.restore_path)):
+        filled['dual_steps'] = None  # Either stands in for a preset's first stage.
     if not flags.env_name:
         if flags.eval_episodes:
             raise UserError('--eval_episodes has no effect without --env_name.')

@@ -64,7 +64,7 @@ def defaults(run: Result) -> dict[str, str]:
         values |= COMMON | {'batch_size': 256 if source == 'cta' else 1024}
     if named:
         values |= settings.published(source, named)
-    if source:
+    if source and run.conditions['preset'] in settings.PRESETS:
         values |= settings.get_settings(run.conditions['preset'], named)
         values['standardize'] &= not values['encoder']
     if run.conditions['trainer'] == FOREIGN:

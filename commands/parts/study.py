@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import agents
 from commands import ooc, train
 from commands.parts.execute import execute
-from commands.parts.grid import names
+from commands.parts.grid import share_out
 from commands.parts.plan import Plan, resolve, scoring_of
 from commands.parts.published_ooc import PUBLISHED
 from commands.parts.saved import Saved
@@ -29,24 +28,18 @@ from utils.study.trials import Contexts, draw_trials, find_contexts, tally
 
 
 def plan_agents(flags: ooc.Flags) -> list[Plan]:
-    """Each agent's run on the whole data. A flag that no agent can take goes to all, and is refused there."""
-    entries = {(x.name, x.file): x for x in map(agents.find, names('agents', flags.agents, agents.TABLE1))}
-    keys = {entry: set(entry.module.get_config()) for entry in entries.values()}
-    known = set().union(*keys.values())
+    """Each agent's run on the whole data."""
+    shares = share_out(flags.agents, flags)
     shared = {field.name: getattr(flags, field.name) for field in dataclasses.fields(train.SharedFlags)}
 
-    def plan(entry: agents.Entry, episodes: int | None) -> Plan:
-        others = known - keys[entry]
-        own: dict[str, Any] = {
-            'settings': {key: value for key, value in flags.settings.items() if key not in others},
-            'dual_steps': None if 'dual_dim' in others else flags.dual_steps,
-            'dataset_episodes': episodes,
-        }
-        return resolve(train.Flags(**shared | own, agent=entry.file or entry.name, seed=flags.seed))
+    def plan(name: str, episodes: int | None) -> Plan:
+        own: dict[str, Any] = shares[name] | {'dataset_episodes': episodes}
+        return resolve(train.Flags(**shared | own, agent=name, seed=flags.seed))
 
     # All agents get the same data, also where their presets would ask for different amounts.
-    episodes = max(plan(entry, flags.dataset_episodes).flags.dataset_episodes or 0 for entry in keys)
-    return [plan(entry, episodes or None) for entry in keys]
+    episodes = max(plan(name, flags.dataset_episodes).flags.dataset_episodes or 0 for name in shares)
+    plans = (plan(name, episodes or None) for name in shares)
+    return list({plan.folder(0): plan for plan in plans}.values())
 
 
 def conduct(study: Study, plans: Sequence[Plan], uncut: bool) -> None:
