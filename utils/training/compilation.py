@@ -24,9 +24,3 @@ def apart(x: jax.Array) -> jax.Array:
 def jit_once(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.jit` for a function that runs a few times only: compiling it well would take longer than running it."""
     return jax.jit(function, compiler_options={'xla_backend_optimization_level': 0})
-
-
-def update_options(parameters: int) -> dict[str, Any]:
-    """On a CPU, large networks train about 5% faster if XLA's kernel library does their products and nothing else."""
-    large_on_cpu = parameters > 1_000_000 and jax.default_backend() == 'cpu'
-    return {'xla_cpu_experimental_ynn_fusion_type': 'LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT'} if large_on_cpu else {}

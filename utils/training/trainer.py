@@ -14,7 +14,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Index, Sampler, join_frames
-from utils.training.compilation import update_options
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
@@ -79,8 +78,7 @@ class Trainer:
         self._embeddings = self._embed_dataset(train) if look_up_embeddings else None
         self._rows = jax.jit(self._pick_rows, static_argnums=0)
         self._validate = jax.jit(self._per_seed(self._measure))
-        options = update_options(sum(x.size for x in states[0].params.values()))
-        self._advance = jax.jit(self._updates, donate_argnums=0, compiler_options=options)
+        self._advance = jax.jit(self._updates, donate_argnums=0)
 
     def lower(self) -> jax.stages.Lowered:
         arguments = self._data[Stream.BATCH], self._embeddings, self._frames(Stream.BATCH, self.step), 1
