@@ -1,4 +1,4 @@
-"""What the command line is compared with: the machine's rate, an update's arithmetic, and plain serial loops."""
+"""Work for a process of its own: the machine's rate, random data, an update's arithmetic, and plain serial loops."""
 
 import itertools
 import json
@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import jax
+import numpy as np
 
 import cta
 from agents.parts.agent import Spec
@@ -29,6 +30,18 @@ def matmul() -> Figures:
     x, square = jax.random.normal(jax.random.key(0), (size, size)), jax.jit(lambda x: x @ x)
     seconds = min(timeit.repeat(lambda: square(x).block_until_ready(), number=1, repeat=8))
     return {'device': device, 'jax': jax.__version__, 'gflops': round(2 * size**3 / seconds / 1e9)}
+
+
+def random_data(path: str, episodes: str, *sizes: str) -> Figures:
+    """Images if there are three sizes, and otherwise states."""
+    random, rows = np.random.default_rng(0), 1001 * int(episodes)
+    shape = rows, *map(int, sizes)
+    observations = (
+        random.integers(0, 256, shape, np.uint8) if len(sizes) == 3 else random.standard_normal(shape, np.float32)
+    )
+    actions, terminals = random.uniform(-1, 1, (rows, 5)), np.arange(rows) % 1001 == 1000
+    np.savez(path, observations=observations, actions=actions.astype(np.float32), terminals=terminals)
+    return {'rows': rows}
 
 
 def gflop(*flags: str) -> Figures:

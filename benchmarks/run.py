@@ -13,8 +13,6 @@ from collections.abc import Callable
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
-
 import agents
 from benchmarks import measure
 from benchmarks.measure import Figures, cta
@@ -43,16 +41,9 @@ class Bench:
         return [*arguments, f'--save_dir={tempfile.mkdtemp(dir=self.folder)}', f'--dataset_dir={self.folder}']
 
     def data(self, shape: tuple[int, ...], episodes: int) -> str:
-        path, rows = self.folder / f'{shape[0]}-{episodes}.npz', 1001 * episodes
-        if not path.exists():
-            random = np.random.default_rng(0)
-            observations = (
-                random.integers(0, 256, (rows, *shape), np.uint8)
-                if shape == IMAGE
-                else random.standard_normal((rows, *shape), np.float32)
-            )
-            actions, terminals = random.uniform(-1, 1, (rows, 5)), np.arange(rows) % 1001 == 1000
-            np.savez(path, observations=observations, actions=actions.astype(np.float32), terminals=terminals)
+        path = self.folder / f'{shape[0]}-{episodes}.npz'
+        if not path.exists():  # Made elsewhere: a child's peak memory starts at this process's.
+            measure.probe('random_data', path, episodes, *shape)
         return f'--dataset={path}'
 
     def update(self, *flags: str, shape: tuple[int, ...] = SCENE, episodes: int = 20, seeds: int = 1) -> Figures:
