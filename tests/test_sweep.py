@@ -50,7 +50,7 @@ def test_settings_are_crossed_for_the_agents_that_have_them(cli, commands, tmp_p
         ('--env_names=scene-play-v0,puzzle-3x4-play-v0', 'Unknown environment'),
         ('--agent.lr=1e-3,-1', 'must be above 0'),
         ('--agent.rank=2', 'Unknown setting'),
-        ('--dual_steps=5', 'none of these agents'),
+        ('--dual_steps=5', 'no dual representation'),
         ('--slurm_gpus=2', 'no effect without --slurm_partition'),
     ],
 )

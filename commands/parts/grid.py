@@ -75,7 +75,7 @@ def share_out(listed: str, flags: train.SharedFlags) -> dict[str, dict[str, Any]
     for key in flags.settings.keys() - known:
         raise unknown('setting', f'--agent.{key}', (f'--agent.{valid}' for valid in known))
     if flags.dual_steps and 'dual_dim' not in known:
-        raise UserError('--dual_steps has no effect: none of these agents has a dual representation.')
+        raise UserError('--dual_steps has no effect: these agents have no dual representation.')
     return {
         name: {
             'settings': {key: value for key, value in flags.settings.items() if key in own},
