@@ -34,6 +34,13 @@ def test_a_seed_among_others_matches_that_seed_alone_on_one_device_and_on_four(c
     assert_same_run(next(tmp_path.glob('exp/four/*/*/sd003')), alone)
 
 
+def test_seeds_that_a_cpu_takes_in_turn_match_that_seed_alone(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr('utils.training.trainer.TOGETHER_ON_CPU', 0)
+    flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *SHORT, '--dual_steps=3']
+    [alone] = small.run_dirs(cli(*flags, '--seed=1', '--run_group=alone'))
+    assert_same_run(small.run_dirs(cli(*flags, '--seeds=0-1'))[1], alone)
+
+
 def test_a_seed_resumes_alone_and_the_others_catch_up(cli, tmp_path):
     flags = [*small.on_ring(tmp_path, 'gcbc'), '--log_interval=1']
     undisturbed = small.run_dirs(cli(*flags, '--seeds=0-1', '--train_steps=10', '--run_group=whole'))

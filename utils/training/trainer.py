@@ -17,6 +17,7 @@ from utils.data.sampler import Batch, Index, Sampler, join_frames
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
+TOGETHER_ON_CPU = 16_000_000  # Parameters of all seeds. Above it, a CPU is faster taking the seeds in turn.
 
 
 class Learns(Protocol):
@@ -74,6 +75,9 @@ class Trainer:
         }
         # Inside a loop, XLA's CPU back end takes a convolution's gradient many times slower.
         self._looped = not streams(train, devices) and not (train.pixels and devices[0].platform == 'cpu')
+        parameters = self._count * sum(x.size for x in states[0].params.values())
+        one_cpu = [device.platform for device in devices] == ['cpu']
+        self._in_turn = self._looped and one_cpu and parameters > TOGETHER_ON_CPU  # Taking turns is a loop too.
         self._state = self._place(states)
         self._embeddings = self._embed_dataset(train) if look_up_embeddings else None
         self._rows = jax.jit(self._pick_rows, static_argnums=0)
@@ -115,6 +119,8 @@ class Trainer:
         """The function's first argument is shared, and the others have a seed axis unless there is only one seed."""
         if self._count == 1:
             return function
+        if self._in_turn:
+            return lambda shared, *own: jax.lax.map(lambda one: function(shared, *one), own)
         return lambda shared, *own: jax.vmap(functools.partial(function, shared))(*own)
 
     def _place(self, trees: Sequence[Any]) -> Any:
