@@ -16,9 +16,7 @@ VERBS = ('train', 'evaluate', 'generate', 'sweep', 'report', 'analogies', 'ooc',
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv) or ['--help']
-    gc.set_threshold(
-        100_000
-    )  # Importing and tracing make millions of objects that live on: look for cycles less often.
+    gc.set_threshold(100_000)  # What importing and tracing make lives on, so look for cycles less often.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # Names and ± need not exist in the locale's encoding.
     if str(Path.cwd()) not in sys.path:

@@ -17,7 +17,7 @@ from utils.data.sampler import Batch, Index, Sampler, join_frames
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
-TOGETHER_ON_CPU = 16_000_000  # Parameters of all seeds. Above it, a CPU is faster taking the seeds in turn.
+TOGETHER_ON_CPU = 16_000_000  # Parameters of all seeds. Above it, a CPU is as fast or faster taking them in turn.
 
 
 class Learns(Protocol):
