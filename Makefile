@@ -3,14 +3,25 @@ BIN := .venv/bin
 CUDA := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,cuda)
 DEMO := --dataset=generated --preset=quick --save_dir=exp --run_group=demo
 
-.PHONY: setup test demo
+# The uv on the PATH, or else one that `python3` installs into .uv. It finds or fetches the Python of .python-version.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+
+.PHONY: setup lock test demo
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml requirements.txt
-	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable ".[dev$(CUDA)]"
+.uv/bin/uv:
+	$(PYTHON) -m venv --clear .uv
+	.uv/bin/pip install --quiet uv
+
+.venv/installed: .python-version pyproject.toml requirements.txt requirements.lock | $(UV)
+	$(UV) venv --quiet --clear .venv
+	$(UV) pip install --quiet --python=.venv --compile-bytecode --constraints=requirements.lock --editable ".[dev$(CUDA)]"
 	touch $@
+
+lock: | $(UV)
+	$(UV) pip compile --quiet --upgrade --universal --all-extras --no-annotate --custom-compile-command="make lock" \
+		--output-file=requirements.lock pyproject.toml
 
 test: setup
 	$(BIN)/ruff check .

@@ -5,11 +5,13 @@ cta evaluate RUN_DIR --eval_episodes=50 --video_episodes=1
 
 import contextlib
 import dataclasses
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from commands.parts.flags import RunFlags, ScoringFlags, flag
 from commands.parts.scores import print_scores
+from utils.console import say
 from utils.errors import UserError
 
 
@@ -37,5 +39,6 @@ def run(flags: Flags) -> None:
     seed, scoring = saved.flags['seed'] if flags.seed is None else flags.seed, scoring_of(flags)
     with contextlib.closing(Scorer(saved.flags['env_name'], flags.workers or usable_cores())) as scorer:
         policy = saved.policy(flags.agent, flags.eval_on_cpu, acts=True)
+        say(f'Evaluating in {saved.flags["env_name"]}, under MuJoCo {version("mujoco")}.')
         print_scores(saved.step, {f'of {scoring.episodes} per task': scorer.score(policy, seed, scoring)})
         scorer.film(policy, seed, scoring, Path(saved.folder, 'videos'), saved.step)

@@ -14,6 +14,7 @@ import pytest
 from own_world import TINY, rows, run_in, saved
 
 ROOT = Path(__file__).parents[1]
+UV = (sys.executable, '-m', 'uv', '--no-cache')
 PACKAGES = ('agents', 'commands', 'utils')
 
 
@@ -35,13 +36,13 @@ def installed(tmp_path_factory):
         if path.is_file():
             shutil.copy(path, source)
     files = {str(path.relative_to(source)) for name in PACKAGES for path in (source / name).rglob('*.*')}
-    run(sys.executable, '-m', 'build', '--wheel', '--no-isolation', '--outdir', folder, source, cwd=folder)
+    run(*UV, 'build', '--wheel', '--no-build-isolation', '--python', sys.executable, '-o', folder, source, cwd=folder)
     shutil.rmtree(source)
     (wheel,) = folder.glob('*.whl')
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if '.dist-info' not in name} == {'main.py', 'cta.py', *files}
     venv.create(env, symlinks=True)
-    run(sys.executable, '-m', 'pip', '--python', env, 'install', '--no-index', '--no-deps', wheel, cwd=folder)
+    run(*UV, 'pip', 'install', '--python', env, '--no-index', '--no-deps', wheel, cwd=folder)
     (libraries,) = env.glob('lib/*/site-packages')
     (libraries / 'libraries.pth').write_text('\n'.join(site.getsitepackages()))
     return env / 'bin'

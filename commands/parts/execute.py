@@ -136,7 +136,7 @@ def _score(plan: Plan, learner: Learner, scorer: Scorer | None, run: Run, step: 
     policy, seed = Policy(learner, state, plan.flags.eval_on_cpu), int(state.seed)
     with contextlib.suppress(Abandoned):
         scores = scorer.score(policy, seed, scoring, stop)
-        run.log(run.eval_log, {'step': step} | {f'evaluation/{task}_success': x for task, x in scores.items()})
+        run.log_evaluation(step, scores)
         say(f'{run.folder.name} step {step:,}: {scores["overall"]:.1%} success')
         scorer.film(policy, seed, scoring, run.folder / 'videos', step, stop)
 

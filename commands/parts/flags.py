@@ -7,11 +7,10 @@ import re
 import typing
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from utils.errors import UserError, unknown
 
-F = TypeVar('F')
 MAX_SEEDS = 1024
 
 
@@ -72,7 +71,7 @@ def boolean(text: str) -> bool:
     return ('0', '1', 'false', 'true').index(text.lower()) % 2 == 1
 
 
-def parse(kind: type[F], argv: Sequence[str], program: str = 'cta', description: str | None = None) -> F:
+def parse[F](kind: type[F], argv: Sequence[str], program: str = 'cta', description: str | None = None) -> F:
     """`--agent.KEY=VALUE` goes to a field named `settings`, where there is one."""
     parser = _Parser(
         program, description=description, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter

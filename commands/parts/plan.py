@@ -20,6 +20,8 @@ from utils.data.source import Source
 from utils.errors import UserError, unknown
 from utils.rollout.scoring import Scoring
 from utils.rollout.workers import usable_cores
+from utils.runs.checkpoints import Checkpoints
+from utils.runs.folder import read_flags
 from utils.runs.run import Schedule
 from utils.runs.sinks import PACKAGES
 
@@ -59,10 +61,13 @@ class Plan:
 
     @property
     def source(self) -> Source:
-        flags = self.flags
-        return Source(
-            flags.dataset, self.named, flags.dataset_episodes, flags.dataset_dir.expanduser(), flags.dataset_url
-        )
+        """Generated data depends on the MuJoCo version, so a run that has started keeps the file that it started on."""
+        flags, stages = self.flags, [self, self.first_stage()] if self.flags.dual_steps else [self]
+        folders = (stage.folder(seed) for stage in stages for seed in self.seeds)
+        started = next((read_flags(folder) for folder in folders if Checkpoints(folder).steps()), None)
+        mujoco = started['data']['provenance'].get('mujoco') if started else None
+        directory = flags.dataset_dir.expanduser()
+        return Source(flags.dataset, self.named, flags.dataset_episodes, directory, flags.dataset_url, mujoco)
 
     @property
     def schedule(self) -> Schedule:
@@ -204,7 +209,7 @@ def _check_flags(flags: Flags, config: dict[str, Any], named: Named | None) -> N
             raise UserError(message)
     for sink, package in PACKAGES.items():
         if getattr(flags, sink) and not importlib.util.find_spec(package):
-            raise UserError(f'--{sink} needs {package}: run `pip install ".[{sink}]"` in the checkout.')
+            raise UserError(f'--{sink} needs {package}: run `uv pip install ".[{sink}]"` in the checkout.')
     if named:
         if flags.dataset == 'generated':
             check_can_generate(named)

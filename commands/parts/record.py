@@ -16,7 +16,8 @@ from utils.console import say
 from utils.data.source import Data
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints
-from utils.runs.folder import read_flags, write_flags
+from utils.runs.folder import eval_mujoco, read_flags, write_flags
+from utils.runs.logs import CsvLog
 from utils.training.state import State
 
 SCORING = ('eval_episodes', 'eval_tasks', 'eval_temperature', 'eval_gaussian')
@@ -58,15 +59,13 @@ def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
         old = read_flags(folder)
         if flags['inherited'] not in (None, old['inherited']):
             raise UserError(f'The run that {folder} took its weights from has changed since. Put it back, {ELSEWHERE}')
-        if old['versions']['mujoco'] != flags['versions']['mujoco']:
-            raise UserError(
-                f'{folder} was started with MuJoCo {old["versions"]["mujoco"]}. Install that version, {ELSEWHERE}'
-            )
         if step > flags['train_steps']:
             raise UserError(
                 f'{folder} is at step {step:,}, past --train_steps={flags["train_steps"]}. Raise that, {ELSEWHERE}'
             )
         flags = flags | {key: old[key] for key in ('inherited', 'created')}
+        evaluated = (int(row['step']) for row in CsvLog(folder / 'eval.csv', step).rows)
+        flags['eval_mujoco'] = {str(at): eval_mujoco(old, at) for at in evaluated}
         if step == flags['train_steps']:
             flags |= {key: old[key] for key in ('versions', 'device')}
         if not flags['eval_episodes']:
@@ -74,6 +73,7 @@ def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
         elif (folder / 'eval.csv').exists() and any(old[key] != flags[key] for key in SCORING):
             aside = folder / f'eval-{len(list(folder.glob("eval-*.csv"))) + 1}-of-{old["eval_episodes"]}-episodes.csv'
             (folder / 'eval.csv').rename(aside)
+            flags['eval_mujoco'] = {}
             say(f'The scoring flags have changed, so earlier scores were moved to {aside}')
     write_flags(folder, flags)
     return flags

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from commands.parts.saved import Saved
 from utils.analysis import ooc_section
 from utils.console import say, table
 from utils.data.fit import fit
-from utils.data.npz import validation_path
-from utils.data.source import Data
+from utils.data.npz import provenance, validation_path
+from utils.data.source import Data, Source
 from utils.errors import UserError
 from utils.files import sole_maker, write_text
 from utils.rollout.scoring import Scorer
@@ -46,7 +47,7 @@ def conduct(study: Study, plans: Sequence[Plan], uncut: bool) -> None:
     first = plans[0]
     assert first.flags.env_name
     with contextlib.closing(Scorer(first.flags.env_name, first.workers)) as scorer:
-        data = first.source.load(False, first.workers)
+        data = _source(study, first).load(False, first.workers)
         fit(data.train, data.validation, scorer.spaces)
         path, contexts, record = _prepare(study, first, data)
         arms = [('cut', _changed(plan, dataset=str(path), dataset_episodes=None)) for plan in plans]
@@ -60,6 +61,16 @@ def conduct(study: Study, plans: Sequence[Plan], uncut: bool) -> None:
     main = section.tables[0]
     print(f'\n{section.paragraphs[-1]}\n{main.caption}\n{table([main.header, *main.rows])}')
     print(f'Each pair on its own: cta report {first.flags.save_dir}')
+
+
+def _source(study: Study, plan: Plan) -> Source:
+    """A study that has started goes on with the generated file that it was cut from, whichever MuJoCo made it."""
+    for path in sorted(plan.folder(0).parents[1].glob('ooc-*/cut.npz')):
+        record = provenance(path).get('ooc', {})
+        made = record.get('data', {}).get('provenance', {})
+        if made.get('episodes') == plan.flags.dataset_episodes and record.get('margin') == study.margin:
+            return dataclasses.replace(plan.source, mujoco=made.get('mujoco'))
+    return plan.source
 
 
 def _changed(plan: Plan, **flags: Any) -> Plan:
@@ -101,8 +112,9 @@ def _prepare(study: Study, plan: Plan, data: Data) -> tuple[Path, Contexts, dict
 def _score(study: Study, contexts: Contexts, scorer: Scorer, plan: Plan, file: Path, about: dict[str, Any]) -> None:
     """At the last step, unless `file` holds that already."""
     scoring = scoring_of(plan.flags)
-    asked = {'eval_episodes': scoring.episodes, 'eval_temperature': scoring.temperature}
-    about = about | {'scoring': {'updates': plan.schedule.steps, **asked, 'eval_gaussian': scoring.gaussian}}
+    asked: dict[str, Any] = {'eval_episodes': scoring.episodes, 'eval_temperature': scoring.temperature}
+    asked |= {'eval_gaussian': scoring.gaussian, 'mujoco': version('mujoco')}
+    about = about | {'scoring': {'updates': plan.schedule.steps, **asked}}
     with sole_maker(file):
         with contextlib.suppress(FileNotFoundError, ValueError):
             if about.items() <= json.loads(file.read_bytes()).items():

@@ -159,7 +159,8 @@ class Survey:
         if run['dataset'] == ARRAYS:
             raise UserError(f'{self.saved.folder} was trained on arrays in memory. Name a file with --dataset.')
         folder = flags.dataset_dir.expanduser()
-        source = Source(run['dataset'], self.named, run['dataset_episodes'], folder, flags.dataset_url)
+        mujoco = run['data']['provenance'].get('mujoco')
+        source = Source(run['dataset'], self.named, run['dataset_episodes'], folder, flags.dataset_url, mujoco)
         path = source.prepare(flags.workers or usable_cores())
         if validation_path(path).exists():
             return validation_path(path)

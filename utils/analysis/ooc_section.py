@@ -70,7 +70,8 @@ def _read(file: Path) -> _Score:
         raise ValueError('a success rate is out of range')
     scoring = {key: results.text(value) for key, value in record['scoring'].items()}
     settings = {'updates': scoring['updates'], 'eval_episodes': scoring['eval_episodes']} | scoring
-    settings |= {key: run.conditions[key] for key in ('preset', 'dual_steps', 'mujoco')} | dict(run.settings)
+    settings |= {key: run.conditions[key] for key in ('preset', 'dual_steps')} | dict(run.settings)
+    settings.setdefault('mujoco', run.conditions['mujoco'])
     return _Score(_study(record['study']), run, record['trained_on'], settings, percent)
 
 

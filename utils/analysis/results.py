@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from utils.runs.folder import FORMAT
+from utils.runs.folder import FORMAT, eval_mujoco
 
 OVERALL = 'overall'
 UNSET = str(None)
@@ -100,10 +100,18 @@ def read(folder: Path) -> Result:
     """Raises `ValueError` with the name of the file that is damaged."""
     name = 'flags.json'
     try:
-        facts = _facts(json.loads((folder / name).read_bytes()))
+        flags = json.loads((folder / name).read_bytes())
+        facts = _facts(flags)
         name = 'eval.csv'
         success = _log(folder / name, r'evaluation/(.+)_success', lambda x: 0 <= x <= 1)
-        percent = {step: {task: 100 * x for task, x in tasks.items()} for step, tasks in success.items()}
+        # A run may go on under another MuJoCo. Only the evaluations under its latest one count.
+        mujoco = eval_mujoco(flags, max(success, default=0))
+        facts['conditions']['mujoco'] = text(mujoco)
+        percent = {
+            step: {task: 100 * x for task, x in tasks.items()}
+            for step, tasks in success.items()
+            if eval_mujoco(flags, step) == mujoco
+        }
         if not all(OVERALL in tasks for tasks in percent.values()):
             raise KeyError(f'evaluation/{OVERALL}_success')
         name = 'train.csv'
@@ -123,7 +131,7 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
         'trainer': 'cta' if ours else FOREIGN,
         'preset': flags.get('preset', 'paper'),
         'data': data.get('origin', 'official'),
-        'mujoco': flags.get('versions', {}).get('mujoco'),
+        'mujoco': eval_mujoco(flags, 0),
     } | {key: flags.get(key) for key in FLAGS}
     for key in ('dual_from', 'restore_path'):  # Each seed may start from its own seed of one parent.
         conditions[key] = conditions[key] and re.sub(r'/sd\d+[^/]*/?$', '', str(conditions[key]))

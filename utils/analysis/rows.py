@@ -4,12 +4,8 @@ import collections
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from utils.analysis.results import Result
-
-K = TypeVar('K', bound=Hashable)
-T = TypeVar('T')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +63,7 @@ class Grid:
         return [(row, dataset, cell) for row in self.rows for dataset, cell in row.cells.items()]
 
 
-def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = collections.defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -46,6 +46,10 @@ class Named:
         return self.family in ('cube', 'scene', 'puzzle')
 
     @property
+    def uses_mujoco(self) -> bool:
+        return self.family not in ('powderworld', 'switches')
+
+    @property
     def discrete(self) -> bool:
         return self.family == 'powderworld'
 

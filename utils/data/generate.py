@@ -29,8 +29,9 @@ def check_can_generate(named: Named) -> None:
         )
 
 
-def generated_path(directory: Path, named: Named, episodes: int, seed: int = 0) -> Path:
-    physics = importlib.metadata.version('mujoco')
+def generated_path(directory: Path, named: Named, episodes: int, seed: int = 0, mujoco: str | None = None) -> Path:
+    """Where the file is kept that this version of MuJoCo makes. By default, that is the installed one."""
+    physics = mujoco or importlib.metadata.version('mujoco')
     return directory / 'generated' / f'{named.name}-{episodes}ep-seed{seed}-mujoco{physics}.npz'
 
 

@@ -30,7 +30,7 @@ def _extra(package: str, path: Path) -> Any:
     try:
         return importlib.import_module(package)
     except ImportError:
-        raise UserError(f'Reading {path} needs {package}: run `pip install ".[formats]"` in the checkout.') from None
+        raise UserError(f'Reading {path} needs {package}: run `uv pip install ".[formats]"` in the checkout.') from None
 
 
 @contextlib.contextmanager

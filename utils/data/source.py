@@ -38,6 +38,7 @@ class Source:
     episodes: int | None
     directory: Path
     url: str
+    mujoco: str | None = None  # The version that generated the data of a run that has already started.
 
     def prepare(self, workers: int) -> Path:
         """Download or generate what is missing, and give the training file."""
@@ -46,6 +47,14 @@ class Source:
         if self.named and self.dataset == 'generated':
             episodes = self.episodes or self.named.episodes
             path = generated_path(self.directory, self.named, episodes)
+            if (own := generated_path(self.directory, self.named, episodes, mujoco=self.mujoco)) != path:
+                if own.exists():
+                    return own
+                if self.named.uses_mujoco:
+                    raise UserError(
+                        f'This run was started on {own}, which is gone, and only MuJoCo {self.mujoco} generates that '
+                        'data. Put the file back, or start again under another --run_group.'
+                    )
             generate(self.named, path, episodes, workers)
             return path
         return Path(self.dataset)

@@ -37,6 +37,12 @@ def write_flags(folder: Path, flags: Mapping[str, Any]) -> None:
     write_text(folder / 'flags.json', json.dumps({'format_version': FORMAT, **flags}, indent=2) + '\n')
 
 
+def eval_mujoco(flags: Mapping[str, Any], step: int) -> str | None:
+    """The MuJoCo version that the evaluation at `step` ran under. OGBench's trainer records none."""
+    version: str | None = flags.get('eval_mujoco', {}).get(str(step), flags.get('versions', {}).get('mujoco'))
+    return version
+
+
 @contextlib.contextmanager
 def claim(folder: Path, wait: bool) -> Iterator[None]:
     """Be the only process that writes this run. A run that never started leaves no folder behind."""

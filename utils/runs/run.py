@@ -1,11 +1,14 @@
 """One seed's run while it trains: what is written, in which order, and what a restart picks up."""
 
 import dataclasses
+from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from utils.runs.checkpoints import Checkpoints, Stored
+from utils.runs.folder import read_flags, write_flags
 from utils.runs.logs import CsvLog, Row
 from utils.runs.sinks import Sinks
 
@@ -52,6 +55,12 @@ class Run:
     def log(self, log: CsvLog, row: Row) -> None:
         log.append(row)
         self._sinks.write(row)
+
+    def log_evaluation(self, step: int, success: Mapping[str, float]) -> None:
+        """The MuJoCo version is written first, so that no row of `eval.csv` is ever without one."""
+        flags = read_flags(self.folder)
+        write_flags(self.folder, flags | {'eval_mujoco': flags.get('eval_mujoco', {}) | {str(step): version('mujoco')}})
+        self.log(self.eval_log, {'step': step} | {f'evaluation/{task}_success': x for task, x in success.items()})
 
     def save(self, arrays: Stored) -> None:
         self.checkpoints.save(self.step, arrays | {'seconds': np.array(self.seconds)})
