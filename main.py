@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from commands.parts.flags import parse
+from cta.commands.flags import parse
 from utils.errors import UserError, unknown
 from utils.training.signals import Interrupted
 
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         verb = 'train' if arguments[0].startswith('-') else arguments.pop(0)
         if verb not in VERBS:
             raise unknown('command', verb, VERBS)
-        command = importlib.import_module(f'commands.{verb}')
+        command = importlib.import_module(f'cta.commands.{verb}')
         others = f'\nOther commands, each with its own --help: {", ".join(VERBS[1:])}.' * (verb == 'train')
         command.run(parse(command.Flags, arguments, f'cta {verb}', f'{command.__doc__}{others}'))
     except UserError as error:
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         cause = f'{error.filename}: {error.strerror}' if error.filename else error
-        print(f'error: {cause}. Mend that, and the same command goes on from what was saved.', file=sys.stderr)
+        print(f'error: {cause}. Fix that, and the same command goes on from what was saved.', file=sys.stderr)
         return 1
     except MemoryError:
         print('error: Out of memory. Use fewer seeds at once, fewer --workers, or less data.', file=sys.stderr)

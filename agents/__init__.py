@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from agents.parts.agent import Agent, Spec
 
 FOLDER = Path(__file__).resolve().parent
-EXTRACTION = 'dual'  # The name under which a first stage is stored.
+FIRST_STAGE = 'dual'  # The name under which a first stage is stored.
 TABLE1 = (
     *('gcbc', 'qrl', 'crl', 'gcivl', 'gciql', 'hiql'),
     *('crl_dual', 'gcivl_dual', 'gciql_dual', 'hiql_dual', 'hiql_analogy', 'cta'),
@@ -42,14 +42,20 @@ class Entry:
             raise UserError(f'{self.module.__file__} must define get_config() and one subclass of Agent.')
         return leaves[0]
 
+    @property
+    def original(self) -> ModuleType | None:
+        """The file of the built-in agent that this one is, copies or subclasses."""
+        name = self.kind.settings_from
+        return importlib.import_module(f'agents.{name}') if name in names() else None
+
     def build(self, config: dict[str, Any], spec: 'Spec') -> 'Agent':
         from ml_collections import FrozenConfigDict
 
         return self.kind(FrozenConfigDict(config), spec)
 
 
-def extraction() -> Entry:
-    return Entry(EXTRACTION, None, importlib.import_module('agents.parts.extraction'))
+def first_stage() -> Entry:
+    return Entry(FIRST_STAGE, None, importlib.import_module('agents.parts.first_stage'))
 
 
 def find(agent: str) -> Entry:

@@ -4,10 +4,11 @@ import flax.linen as nn
 from jax import Array
 from ml_collections import ConfigDict
 
-from agents.parts.agent import WIDE, Losses, goal_config
-from agents.parts.flat import Flat, flat_config
+from agents.parts.agent import Losses, base_config
+from agents.parts.config import COUNT, goal_config
+from agents.parts.flat import Flat
 from agents.parts.losses import contrastive_loss
-from agents.parts.networks import MLP, held, inner
+from agents.parts.networks import MLP, inner_product, stop_gradient_params
 from utils.data.sampler import Batch
 
 
@@ -23,28 +24,43 @@ class Towers(nn.Module):
 
 class CRL(Flat):
     settings_from = 'crl'
+    limits = dict(latent_dim=COUNT)
 
     def setup(self) -> None:
         super().setup()
-        hidden, size = self.config.value_hidden_dims, self.config.latent_dim
-        self.critic = Towers(self.mlp(hidden, size, twin=True), self.mlp(hidden, size, twin=True))
-        self.value = Towers(self.mlp(hidden, size), self.mlp(hidden, size))  # AWR's baseline.
+        sizes = self.config.value_hidden_dims, self.config.latent_dim
+        self.critic = Towers(*(self.mlp(*sizes, num_ensembles=self.num_ensembles) for _ in range(2)))
+        self.value = Towers(self.mlp(*sizes), self.mlp(*sizes))  # AWR's baseline.
+
+    def critic_loss(self, batch: Batch) -> Array:
+        """The contrastive loss on φ(sᵢ, aᵢ)·ψ(gⱼ), over all pairs of the batch."""
+        return contrastive_loss(*self.critic(batch['value_goals'], batch['observations'], batch['actions']))
+
+    def value_loss(self, batch: Batch) -> Array:
+        """The contrastive loss on φ(sᵢ)·ψ(gⱼ). Only AWR needs it."""
+        return contrastive_loss(*self.value(batch['value_goals'], batch['observations']))
+
+    def actor_loss(self, batch: Batch) -> Array:
+        """DDPG+BC on Q = minᵢ φᵢ(s, a)·ψᵢ(g), or AWR with the advantage Q − φ(s)·ψ(g)."""
+        s, g = batch['observations'], batch['actor_goals']
+        if self.config.actor_loss == 'awr':
+            q = inner_product(*self.critic(g, s, batch['actions'])).min(0)
+            return self.awr(batch, q - inner_product(*self.value(g, s)))
+        return self.ddpg_bc(batch, lambda a: inner_product(*stop_gradient_params(self.critic)(g, s, a)).min(0))
 
     def losses(self, batch: Batch, key: Array) -> Losses:
-        s, a, g, aim = (batch[name] for name in ('observations', 'actions', 'value_goals', 'actor_goals'))
-        losses = {'critic': contrastive_loss(*self.critic(g, s, a))}
-        if self.config.actor_loss == 'ddpgbc':
-            return losses | {'actor': self.ddpg_bc(batch, lambda mean: inner(*held(self.critic)(aim, s, mean)).min(0))}
-        advantage = inner(*self.critic(aim, s, a)).min(0) - inner(*self.value(aim, s))
-        return losses | {'value': contrastive_loss(*self.value(g, s)), 'actor': self.awr(batch, advantage)}
+        baseline = {'value': self.value_loss(batch)} if self.config.actor_loss == 'awr' else {}
+        return {'critic': self.critic_loss(batch), **baseline, 'actor': self.actor_loss(batch)}
 
 
 def get_config() -> ConfigDict:
-    return flat_config(
-        value_hidden_dims=WIDE,  # φ and ψ.
+    return base_config(
+        value_hidden_dims=(512, 512, 512),  # φ and ψ.
         latent_dim=512,  # Their size.
-        layer_norm=True,  # Whether they use LayerNorm.
+        layer_norm=True,
+        **goal_config('value', current=0.0, future=1.0, random=0.0, geometric=True),
         actor_loss='ddpgbc',  # Or 'awr'.
-        alpha=3.0,  # Weight of cloning in DDPG+BC, or β in AWR.
-        **goal_config('value', 0.0, 1.0, 0.0, geometric=True),
+        alpha=3.0,  # Weight of behavioural cloning in DDPG+BC, or AWR's inverse temperature.
+        actor_hidden_dims=(512, 512, 512),
+        **goal_config('actor', current=0.0, future=1.0, random=0.0, geometric=False),
     )

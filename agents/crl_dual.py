@@ -3,20 +3,31 @@
 from ml_collections import ConfigDict
 
 from agents import crl
-from agents.parts.agent import goal_config
-from agents.parts.dual import DualGoals, dual_config
+from agents.parts.agent import base_config
+from agents.parts.config import goal_config, goal_probabilities
+from agents.parts.dual import DualGoals
 from utils.data.sampler import Draw, Request
 
 
 class CRLDual(DualGoals, crl.CRL):
+    """CRL's value goals all lie in the future, so the representation samples its own."""
+
+    settings_from = 'crl_dual'
+    goal_roles = ('value', 'actor', 'dual')
+    dual_goals = 'dual_goals'
+    dual_settings = ('dual_expectile', 'tau', 'dual_geom_sample', *goal_probabilities('dual'))
+
     def request(self, draw: Draw) -> Request:
-        """CRL's value goals all lie ahead, so the representation draws its own."""
         states = super().request(draw).states
-        dual_goals, _ = draw.goals(self.goal_rule('dual'))
-        return Request(states | {'dual_goals': dual_goals}, self.rewards(draw, dual_goals))
+        return Request(states, self.rewards(draw, states['dual_goals']))
 
 
 def get_config() -> ConfigDict:
-    config = crl.get_config()
-    config.update(dual_config(), tau=0.005, **goal_config('dual', 0.2, 0.5, 0.3, geometric=True))
-    return config
+    return base_config(
+        **crl.get_config(),
+        **goal_config('dual', current=0.2, future=0.5, random=0.3, geometric=True),
+        dual_hidden_dims=(512, 512, 512),  # φ, ψ and their critic.
+        dual_dim=256,  # Size of φ and ψ.
+        dual_expectile=0.7,  # κ of their value loss.
+        tau=0.005,  # Update rate of the target networks.
+    )

@@ -3,14 +3,18 @@
 from ml_collections import ConfigDict
 
 from agents import gciql
-from agents.parts.dual import DualGoals, dual_config
+from agents.parts.agent import base_config
+from agents.parts.dual import DualGoals
 
 
 class GCIQLDual(DualGoals, gciql.GCIQL):
-    settings_from = 'gcivl'  # Its `alpha` is AWR's, as GCIVL's is and GCIQL's is not.
+    settings_from = 'gciql_dual'
 
 
 def get_config() -> ConfigDict:
-    config = gciql.get_config()
-    config.update(dual_config(), actor_loss='awr', alpha=10.0)
-    return config
+    return base_config(
+        **gciql.get_config().to_dict() | dict(actor_loss='awr', alpha=10.0),
+        dual_hidden_dims=(512, 512, 512),  # φ, ψ and their critic.
+        dual_dim=256,  # Size of φ and ψ.
+        dual_expectile=0.7,  # κ of their value loss.
+    )

@@ -3,14 +3,18 @@
 from ml_collections import ConfigDict
 
 from agents import gcivl
-from agents.parts.dual import DualGoals, dual_config
+from agents.parts.agent import base_config
+from agents.parts.dual import DualGoals
 
 
 class GCIVLDual(DualGoals, gcivl.GCIVL):
-    pass
+    settings_from = 'gcivl_dual'
 
 
 def get_config() -> ConfigDict:
-    config = gcivl.get_config()
-    config.update(dual_config())
-    return config
+    return base_config(
+        **gcivl.get_config(),
+        dual_hidden_dims=(512, 512, 512),  # φ, ψ and their critic.
+        dual_dim=256,  # Size of φ and ψ.
+        dual_expectile=0.7,  # κ of their value loss.
+    )

@@ -7,9 +7,10 @@ from jax import Array
 from jax.lax import stop_gradient
 from ml_collections import ConfigDict
 
-from agents.parts.agent import WIDE, Losses, goal_config
-from agents.parts.flat import Flat, flat_config
-from agents.parts.networks import MLP, held
+from agents.parts.agent import Losses, base_config
+from agents.parts.config import NON_NEGATIVE, Limit, goal_config
+from agents.parts.flat import Flat
+from agents.parts.networks import MLP, stop_gradient_params
 from utils.data.sampler import Batch
 
 GROUP = 8
@@ -21,7 +22,7 @@ def union_lengths(x: Array, y: Array) -> Array:
     The union's length is the sum of its exposed right ends less the sum of its exposed left ends. Comparing all
     pairs in a group finds those ends without a sort, and leaves a gradient that is just a mask.
     """
-    x, y = (jnp.unstack(v.reshape(len(v), -1, GROUP), axis=-1) for v in (x, y))  # type: ignore[assignment]
+    x, y = (jnp.unstack(v.reshape(*v.shape[:-1], -1, GROUP), axis=-1) for v in (x, y))  # type: ignore[assignment]
     lengths = jnp.zeros_like(x[0])
     for i in range(GROUP):
         left = right = x[i] < y[i]
@@ -46,6 +47,7 @@ class Quasimetric(nn.Module):
 
 class QRL(Flat):
     settings_from = 'qrl'
+    limits = dict(eps=NON_NEGATIVE, latent_dim=Limit(lambda x: x > 0 and x % GROUP == 0, f'a multiple of {GROUP}'))
 
     def setup(self) -> None:
         super().setup()
@@ -53,40 +55,55 @@ class QRL(Flat):
         self.dynamics = self.mlp(self.config.value_hidden_dims, self.config.latent_dim)
         self.log_lambda = self.param('log_lambda', nn.initializers.zeros, ())
 
-    def losses(self, batch: Batch, key: Array) -> Losses:
-        distance = self.value
-        names = ('observations', 'next_observations', 'value_goals', 'actor_goals')
-        s, after, g, aim = (distance.phi(batch[name]) for name in names)
-        # Push goals apart, subject to one step costing at most 1.
-        far, multiplier = distance(s, g), jnp.exp(self.log_lambda)
-        excess = jnp.square(nn.relu(distance(s, after) - 1)).mean()
-        self.log(distance=far, multiplier=multiplier)
-        losses = {
-            'value': (100 * nn.softplus(5 - far / 100)).mean() + stop_gradient(multiplier) * excess,
-            'lambda': multiplier * (self.config.eps - stop_gradient(excess)),
-        }
+    def violation(self, latents: Batch) -> Array:
+        """c = mean relu(D(φ(s), φ(s')) − 1)²: by how much one step costs more than 1."""
+        return jnp.square(nn.relu(self.value(latents['observations'], latents['next_observations']) - 1)).mean()
+
+    def value_loss(self, latents: Batch) -> Array:
+        """mean 100·softplus(5 − D(φ(s), φ(g)) / 100) + sg(λ)·c, which pushes goals apart under the constraint."""
+        distance, multiplier = self.value(latents['observations'], latents['value_goals']), jnp.exp(self.log_lambda)
+        self.log(distance=distance, multiplier=multiplier)
+        return (100 * nn.softplus(5 - distance / 100)).mean() + stop_gradient(multiplier) * self.violation(latents)
+
+    def lambda_loss(self, latents: Batch) -> Array:
+        """λ·(eps − sg c), for the Lagrange multiplier."""
+        return jnp.exp(self.log_lambda) * (self.config.eps - stop_gradient(self.violation(latents)))
+
+    def dynamics_loss(self, latents: Batch) -> Array:
+        """mean (D(φ(s'), p) + D(p, φ(s'))) / 2, with the prediction p = φ(s) + f(φ(s), a). Only DDPG+BC needs it."""
+        s, next_s = latents['observations'], latents['next_observations']
+        predicted = s + self.dynamics(s, latents['actions'])
+        return (self.value(next_s, predicted) + self.value(predicted, next_s)).mean() / 2
+
+    def actor_loss(self, batch: Batch, latents: Batch) -> Array:
+        """DDPG+BC on Q = −D(p, φ(g)), or AWR with the advantage D(φ(s), φ(g)) − D(φ(s'), φ(g))."""
+        s, next_s, g = (stop_gradient(latents[key]) for key in ('observations', 'next_observations', 'actor_goals'))
         if self.config.actor_loss == 'awr':
-            return losses | {'actor': self.awr(batch, distance(s, aim) - distance(after, aim))}
+            return self.awr(batch, self.value(s, g) - self.value(next_s, g))
+        distance, dynamics = stop_gradient_params(self.value), stop_gradient_params(self.dynamics)
+        return self.ddpg_bc(batch, lambda actions: -distance(s + dynamics(s, actions), g))
 
-        def critic(actions: Array) -> Array:
-            start = stop_gradient(s)
-            return -held(distance)(start + held(self.dynamics)(start, actions), stop_gradient(aim))
-
-        predicted = s + self.dynamics(s, batch['actions'])
-        dynamics = (distance(after, predicted) + distance(predicted, after)).mean() / 2
-        return losses | {'dynamics': dynamics, 'actor': self.ddpg_bc(batch, critic)}
+    def losses(self, batch: Batch, key: Array) -> Losses:
+        states = 'observations', 'next_observations', 'value_goals', 'actor_goals'
+        latents = batch | {name: self.value.phi(batch[name]) for name in states}  # The batch with φ for each state.
+        losses = {'value': self.value_loss(latents), 'lambda': self.lambda_loss(latents)}
+        if self.config.actor_loss == 'ddpgbc':
+            losses['dynamics'] = self.dynamics_loss(latents)
+        return losses | {'actor': self.actor_loss(batch, latents)}
 
     def state_value(self, observations: Array, goals: Array) -> Array | None:
         return -self.value(self.value.phi(observations), self.value.phi(goals))
 
 
 def get_config() -> ConfigDict:
-    return flat_config(
-        value_hidden_dims=WIDE,  # φ and the dynamics.
-        latent_dim=512,  # Size of φ: a multiple of 8.
-        layer_norm=True,  # Whether they use LayerNorm.
-        eps=0.05,  # Slack of the one-step constraint.
+    return base_config(
+        actor_hidden_dims=(512, 512, 512),
         actor_loss='ddpgbc',  # Or 'awr'.
-        alpha=0.3,  # Weight of cloning in DDPG+BC, or β in AWR.
-        **goal_config('value', 0.0, 0.0, 1.0, geometric=True),
+        alpha=0.3,  # Weight of behavioural cloning in DDPG+BC, or AWR's inverse temperature.
+        **goal_config('actor', current=0.0, future=1.0, random=0.0, geometric=False),
+        value_hidden_dims=(512, 512, 512),  # φ and the dynamics.
+        latent_dim=512,  # Size of φ.
+        layer_norm=True,
+        eps=0.05,  # Slack of the one-step constraint.
+        **goal_config('value', current=0.0, future=0.0, random=1.0, geometric=True),
     )

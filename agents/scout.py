@@ -3,9 +3,9 @@
 Like CTA it treats a task as a change and the rest as context, and makes changes in contexts where it never saw them.
 Chunks of actions are Q-chunking's (Li, Zhou and Levine 2025).
 
-    parts/moves.py    finds the things, and cuts episodes into moves
+    parts/skills.py    finds the things, and cuts episodes into moves
     judge             tells the data's moves from made-up ones, by where the things that are not switches lie
-    parts/search.py   chains moves that the judge believes in
+    planning/search.py chains moves that the judge believes in
     controller        clones the actions of a move, given where it ends
 """
 
@@ -21,11 +21,12 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from ml_collections import ConfigDict
 
-from agents.parts import moves
 from agents.parts.agent import Agent, Losses, base_config
-from agents.parts.search import beam_search
+from agents.parts.config import COUNT, NON_NEGATIVE, SIZES
+from agents.planning import skills
+from agents.planning.search import beam_search
 from utils.console import say
-from utils.data.catalog import Named
+from utils.data.catalog import DatasetSpec
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Draw, Request, Segments
 
@@ -53,7 +54,10 @@ class Memory(NamedTuple):
 
 
 class Scout(Agent):
+    settings_from = 'scout'
     reads_pixels = False
+    limits = dict.fromkeys(('chunk_steps', 'subgoal_steps', 'places', 'beam', 'plan_steps'), COUNT)
+    limits |= dict(judge_hidden_dims=SIZES, judge_noise=NON_NEGATIVE, weight_decay=NON_NEGATIVE)
 
     def setup(self) -> None:
         self.judge = self.mlp(self.config.judge_hidden_dims)
@@ -61,7 +65,7 @@ class Scout(Agent):
 
     @nn.nowrap
     def statistics(self, dataset: Dataset) -> dict[str, np.ndarray]:
-        found = moves.measure(dataset, self.config.places, self.config.subgoal_steps)
+        found = skills.measure(dataset, self.config.places, self.config.subgoal_steps)
         things = f'columns {found["things"].tolist()}' if found['resting'].any() else 'every column, as none stays put'
         say(f'Goals ask for {things}. Kinds of move: {len(found["kinds"])}.')
         low, high = dataset.action_range()
@@ -70,7 +74,7 @@ class Scout(Agent):
 
     @nn.nowrap
     def segments(self, dataset: Dataset, constants: Mapping[str, Any]) -> Segments:
-        return moves.segments(dataset, constants)
+        return skills.segments(dataset, constants)
 
     def request(self, draw: Draw) -> Request:
         first, last, kinds = draw.segment()
@@ -97,7 +101,7 @@ class Scout(Agent):
     def neighbours(self, things: Array, kinds: Array) -> Array:
         """How many like things are near the one that moves, and on which side: what blocks it, and what holds it up."""
         bodies, scale = self.constant('bodies'), self.constant('thing_scale')
-        places = jnp.take(moves.place(things, self.variables['constants']), bodies, axis=1, fill_value=0)
+        places = jnp.take(skills.place(things, self.variables['constants']), bodies, axis=1, fill_value=0)
         size = jnp.linalg.norm(jnp.take(scale, bodies, fill_value=0), axis=1).max()
         offsets = (places - jnp.take_along_axis(places, kinds[:, None, None], axis=1)) / size
         seen = []
@@ -140,7 +144,9 @@ class Scout(Agent):
     def judge_loss(self, batch: Batch, key: Array) -> Array:
         """Made-up moves are like those that a search tries: another sample's outcome, under its kind or under any."""
         kinds, known, (kind_key, noise_key) = batch['kinds'], batch['kinds'] >= 0, jax.random.split(key)
-        before, after = (moves.locate(self.raw(batch[end]), self.variables['constants']) for end in ('before', 'after'))
+        before, after = (
+            skills.locate(self.raw(batch[end]), self.variables['constants']) for end in ('before', 'after')
+        )
         any_kind = jax.random.randint(kind_key, kinds.shape, 0, len(self.constant('kinds')))
         tried = jnp.where(jnp.roll(known, 1) & (jnp.arange(len(kinds)) % 2 == 0), jnp.roll(kinds, 1), any_kind)
         before, kinds = jnp.tile(before, (2, 1)), jnp.append(kinds, tried)
@@ -179,24 +185,24 @@ class Scout(Agent):
     def follow(self, held: Memory, state: Array, goal: Array) -> Memory:
         """The plan at this step. After a move it goes on if all came out exactly, and is made anew if not."""
         found = self.variables['constants']
-        things, wanted, has_things = moves.locate(state, found), moves.locate(goal, found), found['resting'].any()
+        things, wanted, has_things = skills.locate(state, found), skills.locate(goal, found), found['resting'].any()
         fresh = (held.plan[0] == 0) | (held.goal != goal).any()
-        quiet = jnp.where(moves.stirs(held.previous, state, found), 0, held.quiet + 1)
-        quiet = jnp.where(fresh, moves.SETTLE_ROWS + 1, quiet)
+        quiet = jnp.where(skills.stirs(held.previous, state, found), 0, held.quiet + 1)
+        quiet = jnp.where(fresh, skills.SETTLE_ROWS + 1, quiet)
 
-        gone, off = (jnp.abs(things - moves.locate(x, found)).max() for x in (held.origin, held.target))
+        gone, off = (jnp.abs(things - skills.locate(x, found)).max() for x in (held.origin, held.target))
         late = held.age + 1 >= self.constant('durations')[self.kind(held.plan)]
-        over = ~fresh & (quiet >= moves.SETTLE_ROWS) & (late | (has_things & (gone > moves.MOVE)))
-        failed = over & has_things & (off > moves.MOVE)
+        over = ~fresh & (quiet >= skills.SETTLE_ROWS) & (late | (has_things & (gone > skills.MOVE)))
+        failed = over & has_things & (off > skills.MOVE)
         begins, rest = fresh | over, jnp.append(held.plan[1:], 0)
 
         @jax.custom_batching.sequential_vmap  # Under a plain vmap, every episode would search at every step.
         def replan(needed: Array, things: Array, wanted: Array, plan: Array) -> Array:
             return jax.lax.cond(needed, lambda: self.search(things, wanted) + 1.0, lambda: plan)
 
-        needed = fresh | (over & ((off >= moves.NUDGE) | (rest[0] == 0)))
+        needed = fresh | (over & ((off >= skills.NUDGE) | (rest[0] == 0)))
         plan = replan(needed, things, wanted, jnp.where(over, rest, held.plan))
-        target = moves.place(self.outcomes(things, wanted)[plan[0].astype(int) - 1], found)
+        target = skills.place(self.outcomes(things, wanted)[plan[0].astype(int) - 1], found)
         return Memory(
             goal=goal,
             previous=state,
@@ -217,8 +223,8 @@ class Scout(Agent):
         """For a batch of one episode."""
         found, state, goal = self.variables['constants'], self.raw(observations[0]), self.raw(goals[0])
         held = self.follow(ravel_pytree(self.blank())[1](memory[0]), state, goal)
-        near = jnp.abs(moves.locate(state, found) - moves.locate(goal, found)) < THERE
-        there, backing_off = near.all() & (held.quiet >= moves.SETTLE_ROWS), held.age < 0
+        near = jnp.abs(skills.locate(state, found) - skills.locate(goal, found)) < THERE
+        there, backing_off = near.all() & (held.quiet >= skills.SETTLE_ROWS), held.age < 0
         kind = jnp.where(there | backing_off, len(found['kinds']), self.kind(held.plan))
         target = jnp.select([there, backing_off], [goal, found['home']], held.target)
         chunk = self.steer(observations, kind[None], target[None])[0] * found['action_scale']
@@ -254,7 +260,7 @@ def get_config() -> ConfigDict:
     return config
 
 
-def get_settings(preset: str, data: Named | None) -> dict[str, Any]:
+def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     # A maze has no things to move: its places are the waypoints of a plan, and it needs more of them.
     settings: dict[str, Any] = {} if data and data.manipulation else {'standardize': True, 'places': 32}
     if preset != 'paper':

@@ -13,23 +13,24 @@ from pathlib import Path
 
 from benchmarks import measure
 from benchmarks.measure import Figures, cta
-from commands.parts.flags import Checked, flag, parse
+from cta.commands.flags import parse
+from cta.options import Options, option
 from utils.errors import UserError
 
 STAGE_SECONDS = 540
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Flags(Checked):
-    out: Path = flag(Path('exp/accelerator'), 'where data, runs and results go')
-    one_stage: bool = flag(False, 'stop after one stage, on a machine that limits each command')
-    tiny: bool = flag(False, 'rehearse with two episodes and a few updates')
+class Flags(Options):
+    out: Path = option(Path('exp/accelerator'), 'where data, runs and results go')
+    one_stage: bool = option(False, 'stop after one stage, on a machine that limits each command')
+    tiny: bool = option(False, 'rehearse with two episodes and a few updates')
 
 
 def stages(out: Path, tiny: bool) -> dict[str, Callable[[], Figures]]:
-    episodes, steps, scored, timed = (2, 4, 1, 1) if tiny else (1000, 1_000_000, 50, 1000)
+    episodes, steps, evaluated, timed = (2, 4, 1, 1) if tiny else (1000, 1_000_000, 50, 1000)
     data = '--env_name=scene-play-v0', f'--dataset_episodes={episodes}', f'--dataset_dir={out / "data"}'
-    train = '--agent=cta', '--dataset=generated', *data, f'--train_steps={steps}', f'--eval_episodes={scored}'
+    train = '--agent=cta', '--dataset=generated', *data, f'--train_steps={steps}', f'--eval_episodes={evaluated}'
 
     def timings(only: str) -> Figures:
         options = f'--only={only}', f'--updates={timed}', f'--out={out}'
@@ -40,7 +41,7 @@ def stages(out: Path, tiny: bool) -> dict[str, Callable[[], Figures]]:
         return figures | dict(re.findall(r'^(\w+) +([\d.]+%)$', output, re.MULTILINE))
 
     return {
-        'parity': lambda: measure.python('-m', 'pytest', 'tests/test_parity.py', '-k', 'cta' if tiny else '')[0],
+        'parity': lambda: measure.python('-m', 'pytest', 'tests/agents/test_parity.py', '-k', 'cta' if tiny else '')[0],
         'one seed': lambda: timings('update/gcbc' if tiny else 'update/cta*,start'),
         **({} if tiny else {'eight seeds': lambda: timings('large/cta-8-seeds')}),
         'generate': lambda: cta('generate', *data, limit=STAGE_SECONDS)[0],

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from utils.files import write_text
-from utils.rollout.workers import usable_cores
+from utils.workers import usable_cores
 
 ROOT = Path(__file__).parents[1]
 Figures = dict[str, Any]

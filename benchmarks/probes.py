@@ -13,15 +13,15 @@ import numpy as np
 
 import cta
 from agents.parts.agent import Spec
-from agents.parts.learner import Learner
 from benchmarks.measure import Figures
-from commands.parts.flags import parse
-from commands.parts.plan import resolve
-from commands.train import Flags
+from cta.commands.flags import parse
+from cta.experiments.resolve import resolve
+from cta.options import TrainOptions
 from utils.data.catalog import lookup
-from utils.data.collect import Collector
-from utils.rollout.envs import seed_episode
+from utils.environments.make import seed_episode
+from utils.generation.collect import Collector
 from utils.training.compilation import jit_once
+from utils.training.learner import Learner
 from utils.training.trainer import Trainer
 
 
@@ -46,10 +46,14 @@ def random_data(path: str, episodes: str, *sizes: str) -> Figures:
 
 def gflop(*flags: str) -> Figures:
     """Of one seed's update, as XLA counts it once repeated and unused work is gone."""
-    plan = resolve(parse(Flags, flags))
-    data = plan.source.load(False, plan.workers).train
-    learner = Learner(plan.entry.build(plan.config, Spec(data.observations.shape[1:], 5, plan.frozen)), 1)
-    lowered = Trainer(learner, [jit_once(learner.init)(0, learner.constants(data))], data, None, plan.frozen).lower()
+    experiment = resolve(parse(TrainOptions, flags))
+    data = experiment.source.load(False, experiment.workers).train
+    learner = Learner(
+        experiment.agent.build(experiment.config, Spec(data.observations.shape[1:], 5, experiment.frozen)), 1
+    )
+    lowered = Trainer(
+        learner, [jit_once(learner.init)(0, learner.constants(data))], data, None, experiment.frozen
+    ).lower()
     options: Any = {'xla_backend_optimization_level': 0, 'xla_cpu_experimental_ynn_fusion_type': ''}
     cost: Any = lowered.compile(options).cost_analysis()
     return {'gflop': round(cost['flops'] / 1e9, 2)}
@@ -71,8 +75,8 @@ def serial_scoring(run: str, env_name: str, episodes: str) -> Figures:
 def serial_generate(env_name: str, *episodes: str) -> Figures:
     """OGBench's oracles in one environment, as it comes. It plays the episodes that `generate` plays for each file."""
     collector = Collector(lookup(env_name), lambda env_id, renders, **options: gymnasium.make(env_id, **options))
-    entropies = [(0, split, number) for split, count in enumerate(episodes) for number in range(int(count))]
-    return {'rows': sum(len(collector.episode(entropy)['actions']) for entropy in entropies)}
+    episode_seeds = [(0, split, number) for split, count in enumerate(episodes) for number in range(int(count))]
+    return {'rows': sum(len(collector.episode(episode_seed)['actions']) for episode_seed in episode_seeds)}
 
 
 if __name__ == '__main__':

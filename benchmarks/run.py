@@ -16,7 +16,8 @@ from pathlib import Path
 import agents
 from benchmarks import measure
 from benchmarks.measure import Figures, cta
-from commands.parts.flags import Checked, flag, parse
+from cta.commands.flags import parse
+from cta.options import Options, option
 from utils.errors import UserError, unknown
 
 SCENE, PUZZLE_4X6, IMAGE = (40,), (115,), (64, 64, 3)
@@ -24,11 +25,11 @@ WORLD = ('--env_name=switches-play-v0', '--dataset=generated', '--preset=quick')
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Flags(Checked):
-    only: str = flag('*', 'patterns of the cases to time, with commas between')
-    updates: int = flag(5, 'in each of the five timed intervals; use 1000 on an accelerator', 1)
-    episodes: int = flag(10, 'per task to score; twice as many are generated', 1)
-    out: Path = flag(Path('exp/benchmarks'), 'where the figures go')
+class Flags(Options):
+    only: str = option('*', 'patterns of the cases to time, with commas between')
+    updates: int = option(5, 'in each of the five timed intervals; use 1000 on an accelerator', 1)
+    episodes: int = option(10, 'per task to score; twice as many are generated', 1)
+    out: Path = option(Path('exp/benchmarks'), 'where the figures go')
 
 
 @dataclasses.dataclass(frozen=True)

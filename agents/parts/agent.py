@@ -1,6 +1,7 @@
-"""What an agent is: a `get_config()`, and one Flax module with its networks, its losses and how it acts."""
+"""The interface. An agent is a `get_config()`, and one Flax module with its networks, its losses and how it acts."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -11,14 +12,16 @@ import optax
 from jax import Array
 from ml_collections import ConfigDict, config_dict
 
-from agents.parts.networks import MLP, SMALL
-from agents.parts.policies import Categorical, Gaussian
+from agents.parts.config import COUNT, FRACTION, POSITIVE, PROBABILITY, RATE, SIZES, Limit, goal_probabilities, one_of
+from agents.parts.distributions import Categorical, Gaussian
+from agents.parts.encoders import ENCODERS
+from agents.parts.networks import MLP, SMALL_INIT
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Draw, Goals, Request, Segments
 from utils.errors import UserError
 
 Losses = dict[str, Array]
-WIDE = (512, 512, 512)
+Config = Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,77 +29,62 @@ class Spec:
     """The sizes of a problem."""
 
     observation_shape: tuple[int, ...]  # Of one frame.
-    action_dim: int  # How many actions there are, where they are discrete.
+    action_dim: int  # The number of actions, where they are discrete.
     frozen_dual: bool = False  # Whether the dual representation was trained beforehand.
 
 
 def base_config(**settings: Any) -> ConfigDict:
-    """The settings that every agent has, with the agent's own."""
+    """The settings that every agent has, with the agent's own added or put in their place."""
     shared = dict(
         lr=3e-4,  # Adam's learning rate.
         lr_schedule='constant',  # Or 'cosine', which decays to 0 at the last update.
         batch_size=1024,  # Transitions per update.
         discount=0.99,  # γ.
-        standardize=False,  # Whether observations get mean 0 and deviation 1.
+        standardize=False,  # Whether observations are scaled to mean 0 and standard deviation 1.
         discrete=False,  # Whether actions are discrete.
         encoder=config_dict.placeholder(str),  # For images: 'impala_small', 'impala', ...
         frame_stack=config_dict.placeholder(int),  # Consecutive frames in one observation.
-        p_aug=0.0,  # Chance that a batch of images is randomly shifted.
+        p_aug=0.0,  # Probability that a batch of images is randomly shifted.
     )
     return ConfigDict(shared | settings)
 
 
-def goal_config(role: str, current: float, future: float, random: float, geometric: bool) -> dict[str, Any]:
-    """How the value's or the actor's goals are drawn."""
-    return {
-        f'{role}_p_curgoal': current,  # Chance of the current state.
-        f'{role}_p_trajgoal': future,  # Chance of a later state of the episode.
-        f'{role}_p_randomgoal': random,  # Chance of any state of the dataset.
-        f'{role}_geom_sample': geometric,  # Whether later states are geometric, or else uniform.
-    }
-
-
-def temporal_difference_config() -> dict[str, Any]:
-    """The settings of a value that is learned from a target network."""
-    return dict(
-        tau=0.005,  # Step of a target toward its network.
-        layer_norm=True,  # Whether networks other than plain actors use LayerNorm.
-        gc_negative=True,  # Reward -1 until the goal and 0 there; or else 0 and 1.
-        **goal_config('value', 0.2, 0.5, 0.3, geometric=True),
-    )
-
-
 class Agent(nn.Module):
-    """A network named `target_X` is not trained, but starts as its sibling `X` and follows it by `tau`."""
+    """A network named `target_X` is not trained. It starts as a copy of its sibling `X`, and follows it by `tau`."""
 
     config: Any
     spec: Spec
 
-    settings_from: ClassVar[str | None] = None  # The published agent whose per-dataset settings apply.
+    settings_from: ClassVar[str | None] = None  # The built-in agent whose published settings apply, to forks too.
     reads_pixels: ClassVar[bool] = True
+    has_dual: ClassVar[bool] = False  # Whether it has a dual representation, which a first stage can train.
+    num_ensembles: ClassVar[int] = 2  # Of each value and critic that the built-in agents keep as an ensemble.
+    goal_roles: ClassVar[tuple[str, ...]] = ('value', 'actor')  # Whose goals the config may have probabilities for.
+    # A subclass lists the limits of its own settings. They add to those of its bases.
+    limits: ClassVar[dict[str, Limit]] = {
+        **{'lr': POSITIVE, 'lr_schedule': one_of(('constant', 'cosine')), 'batch_size': COUNT, 'discount': FRACTION},
+        **{'encoder': one_of(ENCODERS), 'frame_stack': COUNT, 'p_aug': PROBABILITY},
+        **{'tau': RATE, 'actor_hidden_dims': SIZES},
+    }
 
     def request(self, draw: Draw) -> Request:
-        """The goals that a batch needs. By default, those that the config has chances for."""
-        states, extras = {}, {}
-        for role in ('value', 'actor'):
-            if f'{role}_p_curgoal' in self.config:
-                states[f'{role}_goals'], _ = draw.goals(self.goal_rule(role))
-        if 'gc_negative' in self.config:
-            extras = self.rewards(draw, states['value_goals'])
-        return Request(states, extras)
+        """The goals that a batch needs. By default, those that the config has probabilities for."""
+        states = {f'{role}_goals': draw.goals(self.goal_rule(role))[0] for role in self._roles(self.config)}
+        rewarded = 'gc_negative' in self.config and 'value_goals' in states
+        return Request(states, self.rewards(draw, states['value_goals']) if rewarded else {})
 
     def losses(self, batch: Batch, key: Array) -> Losses:
-        """Named losses. Training minimises their sum."""
+        """Named scalar losses. Training minimises their sum. `utils.data.sampler.Batch` lists the batch's keys."""
         raise NotImplementedError
 
     def act(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:
-        """Actions, and the memory for the next step. An episode starts with a memory of zeros."""
+        """Actions (B, action_dim), and the next step's memory (B, memory_size). An episode starts with zeros."""
         raise NotImplementedError
 
     def state_value(self, observations: Array, goals: Array) -> Array | None:
-        """V(s, g), where the agent has one."""
+        """V(s, g), of shape (B,), where the agent has one."""
         return None
 
     @nn.nowrap
@@ -110,13 +98,43 @@ class Agent(nn.Module):
 
     @nn.nowrap
     def segments(self, dataset: Dataset, constants: Mapping[str, Any]) -> Segments | None:
-        """Labelled stretches of the episodes, for `request` to read back with `draw.segment()`."""
+        """Labelled segments of the episodes, for `request` to read back with `draw.segment()`."""
         return None
 
     @nn.nowrap
     def optimizer(self, lr: optax.Schedule) -> optax.GradientTransformation:
         """It is given a flat dictionary of parameters, with keys such as 'value/0/kernel'."""
         return optax.adam(lr)
+
+    @nn.nowrap
+    def is_frozen(self, name: str) -> bool:
+        """Whether the parameter of that name is left out of training."""
+        return False
+
+    @classmethod
+    def check_config(cls, config: Config) -> None:
+        """Raise `UserError` for settings that cannot work. It is called before any data is read."""
+        limits = {key: x for base in reversed(cls.__mro__) for key, x in vars(base).get('limits', {}).items()}
+        for role in cls._roles(config):
+            shares = {key: config[key] for key in goal_probabilities(role)}
+            limits |= dict.fromkeys(shares, PROBABILITY)
+            if not math.isclose(sum(shares.values()), 1, abs_tol=1e-6):
+                listed = ', '.join(f'--agent.{key}={value}' for key, value in shares.items())
+                raise UserError(f'Goal probabilities must sum to 1: {listed}.')
+        for key, limit in limits.items():
+            if config.get(key) is not None and not limit.holds(config[key]):
+                raise UserError(f'--agent.{key} must be {limit.wording}, not {config[key]}.')
+
+    @classmethod
+    def unused_settings(cls, config: Config, trains_dual: bool) -> dict[str, str]:
+        """The settings that have no effect beside the others, each with the reason. Changing one is refused."""
+        unused = {'standardize': 'the encoder scales images'} if config['encoder'] else {'p_aug': 'it shifts images'}
+        never_future = (role for role in cls._roles(config) if not config[f'{role}_p_trajgoal'])
+        return unused | {f'{role}_geom_sample': f'{role}_p_trajgoal is 0' for role in never_future}
+
+    @classmethod
+    def _roles(cls, config: Config) -> list[str]:
+        return [role for role in cls.goal_roles if f'{role}_p_curgoal' in config]
 
     def constant(self, name: str) -> Array:
         if not self.has_variable('constants', name):
@@ -136,18 +154,19 @@ class Agent(nn.Module):
         return Goals(self.config[f'{role}_p_curgoal'], self.config[f'{role}_p_trajgoal'], discount)
 
     @nn.nowrap
-    def rewards(self, draw: Draw, goal_rows: Array) -> dict[str, Array]:
-        masks = (goal_rows != draw.rows).astype(jnp.float32)
+    def rewards(self, draw: Draw, goals: Array) -> dict[str, Array]:
+        """`rewards` and `masks` of one step toward the goals at these indices."""
+        masks = (goals != draw.rows).astype(jnp.float32)
         return {'masks': masks, 'rewards': -masks if self.config.get('gc_negative', True) else 1 - masks}
 
     @nn.nowrap
-    def mlp(self, hidden: Sequence[int], out: int | None = None, twin: bool = False) -> MLP:
-        return MLP(hidden, out, twin, self.config.get('layer_norm', True), encoder=self.config.encoder)
+    def mlp(self, hidden_dims: Sequence[int], out: int | None = None, *, num_ensembles: int | None = None) -> MLP:
+        return MLP(hidden_dims, out, num_ensembles, self.config.get('layer_norm', True), encoder=self.config.encoder)
 
     @nn.nowrap
     def actor_mlp(self, out: int) -> MLP:
-        hidden, encoder = self.config.actor_hidden_dims, self.config.encoder
-        return MLP(hidden, out, layer_norm=False, out_variance=SMALL, encoder=encoder)
+        hidden_dims, encoder = self.config.actor_hidden_dims, self.config.encoder
+        return MLP(hidden_dims, out, layer_norm=False, final_init_scale=SMALL_INIT, encoder=encoder)
 
     @nn.nowrap
     def action_policy(self, output: Array) -> Gaussian | Categorical:

@@ -1,29 +1,49 @@
-"""Check an agent's settings: each has its type, lies in its range, and has an effect."""
+"""What a config is made of: the shared settings, their types, and the limits that an agent can put on its own."""
 
 import ast
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping
-from fnmatch import fnmatch
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from agents.parts.encoders import ENCODERS
 from utils.errors import UserError, unknown
 
 WORDS = {'true': True, 'false': False, 'none': None}
-KINDS = {bool: 'True or False', int: 'a whole number', float: 'a number', tuple: 'whole numbers, such as 256,256'}
-RANGES: list[tuple[str, Callable[[Any], bool], str]] = [  # Key patterns, a test, and how to say it.
-    ('*_hidden_dims', lambda x: all(size >= 1 for size in x), 'sizes of at least 1'),
-    ('*_dim *_steps batch_size rank frame_stack places beam', lambda x: x >= 1, 'at least 1'),
-    ('discount *expectile', lambda x: 0 < x < 1, 'above 0 and below 1'),
-    ('tau', lambda x: 0 < x <= 1, 'above 0 and at most 1'),
-    ('p_* *_p_*', lambda x: 0 <= x <= 1, 'from 0 to 1'),
-    ('lr', lambda x: x > 0, 'above 0'),
-    ('*alpha eps *_noise weight_decay', lambda x: x >= 0, 'at least 0'),
-]
-CHOICES = {'actor_loss': ('ddpgbc', 'awr'), 'lr_schedule': ('constant', 'cosine'), 'encoder': tuple(ENCODERS)}
+TYPES = {bool: 'True or False', int: 'a whole number', float: 'a number', tuple: 'whole numbers, such as 256,256'}
+
+
+class Limit(NamedTuple):
+    holds: Callable[[Any], bool]
+    wording: str  # Completes "--agent.KEY must be".
+
+
+COUNT = Limit(lambda x: x >= 1, 'at least 1')
+SIZES = Limit(lambda x: all(size >= 1 for size in x), 'sizes of at least 1')
+POSITIVE = Limit(lambda x: x > 0, 'above 0')
+NON_NEGATIVE = Limit(lambda x: x >= 0, 'at least 0')
+PROBABILITY = Limit(lambda x: 0 <= x <= 1, 'from 0 to 1')
+FRACTION = Limit(lambda x: 0 < x < 1, 'above 0 and below 1')
+RATE = Limit(lambda x: 0 < x <= 1, 'above 0 and at most 1')
+
+
+def one_of(choices: Collection[str]) -> Limit:
+    return Limit(choices.__contains__, f'one of {", ".join(choices)}')
+
+
+def goal_config(role: str, current: float, future: float, random: float, geometric: bool) -> dict[str, Any]:
+    """How the goals of the value or of the actor are sampled, under OGBench's names."""
+    return {
+        f'{role}_p_curgoal': current,  # Probability of the current state.
+        f'{role}_p_trajgoal': future,  # Probability of a future state of the same trajectory.
+        f'{role}_p_randomgoal': random,  # Probability of a random state of the dataset.
+        f'{role}_geom_sample': geometric,  # Whether future states are geometrically distributed, or else uniformly.
+    }
+
+
+def goal_probabilities(role: str) -> list[str]:
+    return [f'{role}_p_{goal}goal' for goal in ('cur', 'traj', 'random')]
 
 
 def typed(defaults: ConfigDict, key: str, given: Any) -> Any:
@@ -48,45 +68,4 @@ def typed(defaults: ConfigDict, key: str, given: Any) -> Any:
         return kind(value)
     elif type(value) is kind and kind is not float:
         return value
-    raise UserError(f'--agent.{key} takes {KINDS.get(kind, kind.__name__)}, not {given!r}.')
-
-
-def check(config: Mapping[str, Any]) -> None:
-    for key, value in config.items():
-        if value is None:
-            continue
-        if key in CHOICES and value not in CHOICES[key]:
-            raise unknown(f'--agent.{key}', value, CHOICES[key])
-        for patterns, holds, rule in RANGES:
-            if any(fnmatch(key, pattern) for pattern in patterns.split()) and not holds(value):
-                raise UserError(f'--agent.{key} must be {rule}, not {value}.')
-    for role in _roles(config):
-        chances = {f'{role}_p_{goal}goal': config[f'{role}_p_{goal}goal'] for goal in ('cur', 'traj', 'random')}
-        if not math.isclose(sum(chances.values()), 1, abs_tol=1e-6):
-            listed = ', '.join(f'--agent.{key}={value}' for key, value in chances.items())
-            raise UserError(f'Goal probabilities must sum to 1: {listed}.')
-    if config['discrete'] and config.get('actor_loss') == 'ddpgbc':
-        raise UserError('DDPG+BC needs continuous actions. Pass --agent.actor_loss=awr.')
-    if 'eps' in config and config.get('latent_dim', 0) % 8:
-        raise UserError(f'--agent.latent_dim must be a multiple of 8 in a quasimetric, not {config["latent_dim"]}.')
-
-
-def idle(config: Mapping[str, Any], borrows_dual: bool) -> Iterator[tuple[str, str]]:
-    """The settings that have no effect beside the others, each with the reason."""
-    yield ('standardize', 'images are scaled by their encoder') if config['encoder'] else ('p_aug', 'it shifts images')
-    geometric = False
-    for role in _roles(config):
-        if not config[f'{role}_p_trajgoal']:
-            yield f'{role}_geom_sample', f'{role}_p_trajgoal is 0'
-        else:
-            geometric |= config[f'{role}_geom_sample']
-    if _roles(config) and not geometric and 'tau' not in config:
-        yield 'discount', 'this agent has no backup, and draws no geometric goal'
-    if borrows_dual:
-        for key in config.keys() - {'dual_dim', 'dual_hidden_dims'}:
-            if key.startswith('dual_') or (key == 'tau' and 'expectile' not in config):
-                yield key, '--dual_from gives a representation that is already trained'
-
-
-def _roles(config: Mapping[str, Any]) -> list[str]:
-    return [key.removesuffix('_p_curgoal') for key in config if key.endswith('_p_curgoal')]
+    raise UserError(f'--agent.{key} takes {TYPES.get(kind, kind.__name__)}, not {given!r}.')

@@ -23,9 +23,9 @@ class Impala(nn.Module):
         def convolve(x: Array, channels: int) -> Array:
             return nn.Conv(channels, (3, 3), kernel_init=glorot)(x)
 
-        x = images.astype(jnp.float32) / 255
+        x = images.reshape(-1, *images.shape[-3:]).astype(jnp.float32) / 255
         for channels in stages:
             x = nn.max_pool(convolve(x, channels), (3, 3), strides=(2, 2), padding='SAME')
             for _ in range(blocks):
                 x += convolve(nn.relu(convolve(nn.relu(x), channels)), channels)
-        return nn.gelu(nn.Dense(features, kernel_init=glorot)(nn.relu(x).reshape(len(x), -1)))
+        return nn.gelu(nn.Dense(features, kernel_init=glorot)(nn.relu(x).reshape(*images.shape[:-3], -1)))

@@ -1,4 +1,8 @@
-"""The arithmetic of one layer, where nearly all of training's time goes."""
+"""The arithmetic of one layer, where nearly all of training's time goes.
+
+Each derivative is written as a JVP that is linear in the tangents. JAX transposes it for reverse mode and
+differentiates it for higher orders, so these functions work under every transformation.
+"""
 
 import functools
 import math
@@ -7,61 +11,64 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from utils.training.compilation import apart
+from utils.training.compilation import optimization_barrier
 
 LINEAR = (2 / math.pi) ** 0.5  # GELU's gate is ½ + ½ tanh(LINEAR x + CUBIC x³).
 CUBIC = 0.044715 * LINEAR
 
 
-@jax.custom_vjp
-def dense(x: Array, kernel: Array) -> Array:
-    """x @ kernel. Twins may share one x."""
-    return x @ kernel
-
-
-def _dense_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    x, kernel = inputs
-    # XLA's CPU back end multiplies 1.5 times as fast if the transpose is not folded into the product.
-    return (gradient @ kernel.mT).sum(tuple(range(kernel.ndim - x.ndim))), apart(x.mT) @ gradient
-
-
-dense.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _dense_backward)
-
-
-def _gelu_norm_forward(x: Array, bias: Array, scale: Array, shift: Array) -> tuple[Array, tuple[Array, ...]]:
-    x = x + bias
+def _gelu_norm_terms(x: Array) -> tuple[Array, Array, Array]:
     gate = 0.5 + 0.5 * jnp.tanh(x * (LINEAR + CUBIC * x * x))
     gated = x * gate
     mean = gated.mean(-1, keepdims=True)
     gain = jax.lax.rsqrt(jnp.maximum((gated * gated).mean(-1, keepdims=True) - mean * mean, 0) + 1e-6)
-    normal = (gated - mean) * gain
-    return normal * scale + shift, (x, gate, gain, normal, scale)
+    return (gated - mean) * gain, gate, gain
 
 
-def _gelu_norm_backward(kept: tuple[Array, ...], gradient: Array) -> tuple[Array, ...]:
-    x, gate, gain, normal, scale = kept
-    scaled = gradient * scale
-    of_gated = gain * (scaled - scaled.mean(-1, keepdims=True) - normal * (scaled * normal).mean(-1, keepdims=True))
-    of_x = of_gated * gate * (1 + x * (1 - gate) * (2 * LINEAR + 6 * CUBIC * x * x))
-    return of_x, *(part.sum(-2, keepdims=True) for part in (of_x, gradient * normal, gradient))
+# With the derivative written out, a pass that needs it and one that does not are the same operations, so XLA runs them
+# once where their inputs agree.
+@jax.custom_jvp
+def _gelu_norm(x: Array) -> Array:
+    return _gelu_norm_terms(x)[0]
 
 
-# With the gradient written out, a pass that needs it and one that does not are the same operations, so XLA runs them
-# once where their inputs agree. The jit has each traced once per shape, and not once per layer.
-_gelu_norm = jax.custom_vjp(lambda *inputs: _gelu_norm_forward(*inputs)[0])
-_gelu_norm.defvjp(_gelu_norm_forward, _gelu_norm_backward)
+@_gelu_norm.defjvp
+def _gelu_norm_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (dx,) = primals, tangents
+    normal, gate, gain = _gelu_norm_terms(x)
+    dy = gain * (dx * gate * (1 + x * (1 - gate) * (2 * LINEAR + 6 * CUBIC * x * x)))
+    return normal, dy - dy.mean(-1, keepdims=True) - normal * (dy * normal).mean(-1, keepdims=True)
 
 
-@jax.jit
+@jax.jit  # So that it is traced once per shape, and not once per layer.
 def gelu_norm(x: Array, bias: Array, scale: Array, shift: Array) -> Array:
-    """LayerNorm(GELU(x + bias)). The three vectors have x's shape, with 1 for the batch."""
-    return _gelu_norm(x, bias, scale, shift)
+    """LayerNorm(GELU(x + bias)) over the last axis. The three vectors broadcast against x."""
+    return _gelu_norm(x + bias) * scale + shift
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+@jax.custom_jvp
+def dense(x: Array, kernel: Array) -> Array:
+    """x @ kernel, for x of shape ([ensemble,] batch, in) and a kernel of shape ([ensemble,] in, out)."""
+    return x @ kernel
+
+
+@functools.partial(dense.defjvp, symbolic_zeros=True)
+def _dense_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    (x, kernel), (dx, dkernel) = primals, tangents
+    terms = [] if isinstance(dx, jax.custom_derivatives.SymbolicZero) else [dx @ kernel]
+    if not isinstance(dkernel, jax.custom_derivatives.SymbolicZero):
+        # XLA's CPU back end takes the kernel's gradient faster if the transpose of x is not folded into the product.
+        terms.append(jnp.einsum('...ib,...io->...bo', optimization_barrier(x.mT), dkernel))
+    return x @ kernel, functools.reduce(jnp.add, terms)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def sum_groups(x: Array, size: int) -> Array:
     """The sum of each `size` consecutive features. A CPU adds slices faster than it reduces so short an axis."""
     return functools.reduce(jnp.add, (x[..., i::size] for i in range(size)))
 
 
-sum_groups.defvjp(lambda x, size: (sum_groups(x, size), None), lambda size, _, g: (g.repeat(size, -1),))
+@sum_groups.defjvp
+def _sum_groups_jvp(size: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (dx,) = primals, tangents
+    return sum_groups(x, size), dx.reshape(*dx.shape[:-1], -1, size).sum(-1)

@@ -1,4 +1,4 @@
-"""Networks. Each reads batches, and a twin puts a leading axis of 2 on its parameters and its output."""
+"""Networks. Each takes any leading axes. An ensemble puts one more in front of its parameters and of its output."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,102 +9,93 @@ import jax.numpy as jnp
 from jax import Array
 
 from agents.parts.encoders import Impala
-from agents.parts.layers import dense, gelu_norm, sum_groups
-from utils.training.compilation import apart
+from agents.parts.layers import dense, gelu_norm
 
-SMALL = 0.01  # Share of Glorot's variance that an actor's output layer starts with.
+SMALL_INIT = 0.01  # The share of Glorot's variance that an actor's output layer starts with.
 
 
 class Layer(nn.Module):
-    """Dense, then GELU, then LayerNorm."""
+    """Dense, then GELU, then LayerNorm, on x of shape ([ensemble,] batch, in)."""
 
     features: int
-    twin: bool
+    num_ensembles: int | None
     activate: bool
     layer_norm: bool
-    variance: float = 1.0
+    init_scale: float = 1.0
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        copies = (2,) * self.twin
-        glorot = nn.initializers.variance_scaling(self.variance, 'fan_avg', 'uniform', batch_axis=(0,) * self.twin)
+        ensemble = (self.num_ensembles,) if self.num_ensembles else ()
+        glorot = nn.initializers.variance_scaling(
+            self.init_scale, 'fan_avg', 'uniform', batch_axis=(0,) * len(ensemble)
+        )
 
-        def weights(name: str, start: Any, *shape: int) -> Array:
-            # `param` would trace `start` again on every call to check the shape: a sixth of the time of a run's start.
+        def param(name: str, init: Any, *shape: int) -> Array:
+            # `self.param` would trace `init` again on every call to check the shape: a sixth of a run's start-up time.
             known: Array | None = self.get_variable('params', name)
-            return self.param(name, start, (*copies, *shape)) if known is None else known
+            return self.param(name, init, (*ensemble, *shape)) if known is None else known
 
-        def vector(name: str, start: Any = nn.initializers.zeros) -> Array:
-            return weights(name, start, self.features)[..., None, :]
+        def vector(name: str, init: Any = nn.initializers.zeros) -> Array:
+            return param(name, init, self.features)[..., None, :]
 
-        x, bias = dense(x, weights('kernel', glorot, x.shape[-1], self.features)), vector('bias')
+        x, bias = dense(x, param('kernel', glorot, x.shape[-1], self.features)), vector('bias')
         if self.activate and self.layer_norm:
             return gelu_norm(x, bias, vector('norm_scale', nn.initializers.ones), vector('norm_bias'))
         return nn.gelu(x + bias) if self.activate else x + bias
 
 
 class MLP(nn.Module):
-    """An MLP on its inputs, concatenated. Images go through its own encoder first, which twins share."""
+    """An MLP on the concatenation of its inputs. Images first go through its encoder, which an ensemble shares.
 
-    hidden: Sequence[int]
-    out: int | None  # None: one number per sample.
-    twin: bool = False
+    Inputs are vectors (..., size) or uint8 images (..., height, width, channels), whose leading axes broadcast.
+    The output is ([num_ensembles,] ..., out_dim), without the last axis where `out_dim` is None.
+    """
+
+    hidden_dims: Sequence[int]
+    out_dim: int | None
+    num_ensembles: int | None = None
     layer_norm: bool = True
-    activated: bool = False  # Whether the output layer is like a hidden one.
-    out_variance: float = 1.0
+    activate_final: bool = False  # Whether the output layer is like a hidden one.
+    final_init_scale: float = 1.0
     encoder: str | None = None
+    ensemble_inputs: bool = False  # Whether inputs lead with the ensemble's axis, so that each member has its own.
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
         vectors = [x for x in inputs if x.dtype != jnp.uint8]
         if images := [x for x in inputs if x.dtype == jnp.uint8]:
             assert self.encoder, 'A network that reads images needs an encoder.'
-            vectors.insert(0, Impala(self.encoder, name='encoder')(jnp.concatenate(images, axis=-1)))
-        x = jnp.concatenate(vectors, axis=-1)
-        for i, features in enumerate(self.hidden):
-            x = Layer(features, self.twin, True, self.layer_norm, name=str(i))(x)
-        last = str(len(self.hidden))
-        x = Layer(self.out or 1, self.twin, self.activated, self.layer_norm, self.out_variance, name=last)(x)
-        return x if self.out else x[..., 0]
+            vectors.insert(0, Impala(self.encoder, name='encoder')(concatenate(images)))
+        x = concatenate(vectors)
+        own = int(self.ensemble_inputs)
+        leading, x = x.shape[own:-1], x.reshape(*x.shape[:own], -1, x.shape[-1])
+        for i, features in enumerate(self.hidden_dims):
+            x = Layer(features, self.num_ensembles, True, self.layer_norm, name=str(i))(x)
+        final = self.num_ensembles, self.activate_final, self.layer_norm, self.final_init_scale
+        x = Layer(self.out_dim or 1, *final, name=str(len(self.hidden_dims)))(x)
+        x = x.reshape(*x.shape[:-2], *leading, x.shape[-1])
+        return x if self.out_dim else x[..., 0]
 
 
-class Bilinear(nn.Module):
-    """A head on the low-rank product of a function of the anchor and a function of the displacement."""
-
-    anchor_hidden: Sequence[int]
-    displacement_hidden: Sequence[int]
-    head_hidden: Sequence[int]
-    feature_dim: int
-    rank: int
-    out: int | None
-    twin: bool = False
-    layer_norm: bool = True
-    encoder: str | None = None
-
-    def setup(self) -> None:
-        size, twin, norm = self.feature_dim * self.rank, self.twin, self.layer_norm
-        self.anchor = MLP(self.anchor_hidden, size, twin, norm, activated=True, encoder=self.encoder)
-        self.displacement = MLP(self.displacement_hidden, size, twin, norm, activated=True)
-        self.head = MLP(self.head_hidden, self.out, twin, norm, out_variance=SMALL)
-
-    def __call__(self, anchor: Array, displacement: Array) -> Array:
-        product = self.anchor(anchor) * self.displacement(displacement)
-        return self.head(apart(sum_groups(product, self.rank)))
+def concatenate(arrays: Sequence[Array]) -> Array:
+    """Join arrays along the last axis, and broadcast the other axes."""
+    leading = jnp.broadcast_shapes(*(x.shape[:-1] for x in arrays))
+    return jnp.concatenate([jnp.broadcast_to(x, (*leading, x.shape[-1])) for x in arrays], axis=-1)
 
 
-def inner(phi: Array, psi: Array) -> Array:
-    """φ·ψ / √dim."""
+def inner_product(phi: Array, psi: Array) -> Array:
+    """φ·ψ / √dim, from two arrays of shape (..., dim)."""
     return (phi * psi).sum(-1) / phi.shape[-1] ** 0.5
 
 
-def unit(x: Array) -> Array:
-    """x at length √dim. At x = 0 it has no direction, so it passes no gradient rather than an enormous one."""
+def length_normalize(x: Array) -> Array:
+    """Scale x, of shape (..., dim), to length √dim. At x = 0 the gradient is 0, where dividing by ε makes it huge."""
     squared = jnp.square(x).sum(-1, keepdims=True)
     return x * jnp.where(squared > 0, jax.lax.rsqrt(squared + 1e-6) * x.shape[-1] ** 0.5, 0)
 
 
-def held(network: nn.Module) -> Callable[..., Any]:
-    """The network with its parameters held still: a gradient passes through its inputs only."""
+def stop_gradient_params(network: nn.Module) -> Callable[..., Any]:
+    """The network as a function whose gradient reaches its inputs, and not its parameters."""
     if network.is_initializing():
         return network
     module, variables = network.unbind()

@@ -15,7 +15,7 @@ TABLE1 = tuple(
 
 
 @dataclasses.dataclass(frozen=True)
-class Named:
+class DatasetSpec:
     """One dataset: `visual-cube-double-play-v0` is family `cube`, size `double`, kind `play`, visual."""
 
     family: str
@@ -24,17 +24,17 @@ class Named:
     visual: bool = False
 
     @property
-    def world(self) -> str:
+    def environment(self) -> str:
         return '-'.join(filter(None, ('visual' * self.visual, self.family, self.size)))
 
     @property
     def name(self) -> str:
-        return f'{self.world}-{self.kind}-v0'
+        return f'{self.environment}-{self.kind}-v0'
 
     @property
     def env_id(self) -> str:
         """The Gymnasium id, with the module that registers it."""
-        return f'{"ogbench" if self.official else f"utils.worlds.{self.family}"}:{self.world}-v0'
+        return f'{"ogbench" if self.official else f"utils.worlds.{self.family}"}:{self.environment}-v0'
 
     @property
     def official(self) -> bool:
@@ -89,13 +89,15 @@ _GROUPS = (  # Family, sizes, kinds, whether it has visual twins.
     ('switches', ('',), ('play',), False),
 )
 DATASETS = {
-    named.name: named
+    dataset_spec.name: dataset_spec
     for family, sizes, kinds, twins in _GROUPS
-    for named in itertools.starmap(Named, itertools.product([family], sizes, kinds, (False, True)[: 1 + twins]))
+    for dataset_spec in itertools.starmap(
+        DatasetSpec, itertools.product([family], sizes, kinds, (False, True)[: 1 + twins])
+    )
 }
 
 
-def lookup(name: str) -> Named:
+def lookup(name: str) -> DatasetSpec:
     if name in DATASETS:
         return DATASETS[name]
     words = name.split('-')

@@ -7,15 +7,15 @@ import requests
 
 from utils.console import Progress, say
 from utils.data import npz
-from utils.data.catalog import Named
+from utils.data.catalog import DatasetSpec
 from utils.errors import UserError
 from utils.files import atomic_write, sole_maker
 
 TIMEOUT = (5.0, 10.0)  # Seconds to connect, and seconds without a byte.
 
 
-def download(named: Named, directory: Path, base_url: str) -> Path:
-    path = directory / f'{named.name}.npz'
+def download(dataset_spec: DatasetSpec, directory: Path, base_url: str) -> Path:
+    path = directory / f'{dataset_spec.name}.npz'
     for file in (path, npz.validation_path(path)):
         # OGBench's own downloader, which shares this cache, can leave a cut-off file under the final name.
         if zipfile.is_zipfile(file):
@@ -26,7 +26,7 @@ def download(named: Named, directory: Path, base_url: str) -> Path:
                 try:
                     _fetch(url, file)
                 except (requests.RequestException, UserError) as error:
-                    instead = ', or make data here with --dataset=generated' * named.can_generate
+                    instead = ', or make data here with --dataset=generated' * dataset_spec.can_generate
                     raise UserError(
                         f'Could not download {url}: {_cause(error)}. '
                         f'Try again, name a mirror with --dataset_url{instead}.'

@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,14 @@ def read(path: Path, discrete: bool = False, episodes: int | None = None, cache:
     opener = _minari if minari else _hdf5 if path.suffix.lower() in ('.hdf5', '.h5') else _npz
     with opener(path) as arrays:
         return checked(str(path), arrays, discrete, episodes, cache)
+
+
+def from_arrays(name: str, data: Mapping[str, Any], discrete: bool) -> Dataset:
+    try:
+        arrays = {key: np.asarray(data[key]) if key in KEYS else None for key in data}
+    except ValueError as error:
+        raise UserError(f'{name} must hold arrays of numbers, with episodes laid end to end ({error})') from None
+    return checked(name, arrays, discrete)
 
 
 def _extra(package: str, path: Path) -> Any:

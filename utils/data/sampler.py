@@ -13,6 +13,16 @@ from utils.data.dataset import Dataset
 
 SHIFT = 3  # Pixels by which an image may move.
 
+# A batch of B transitions. States are (B, size), or uint8 images (B, height, width, channels).
+#   observations, next_observations   s and s'.
+#   actions                           (B, action_dim), within [-1, 1], or one-hot where they are discrete.
+#   value_goals, actor_goals          Goal states, where the config has probabilities for them.
+#   rewards, masks                    (B,), toward `value_goals`. A mask is 0 where the goal is s itself.
+#   low_actor_goals                   In hierarchical agents: the state `subgoal_steps` ahead;
+#   high_actor_goals                  their actor goal;
+#   high_actor_targets                and the subgoal on the way to it, which is that goal where `goal_is_nearer`.
+#   embeddings                        ψ of each of these states, by its key, in agents with a dual representation.
+# An agent's `request` may add any other key.
 Batch = dict[str, Any]
 
 

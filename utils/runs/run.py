@@ -20,7 +20,7 @@ class Schedule:
     eval_interval: int
     save_interval: int | None  # These checkpoints are kept for good.
     save_seconds: float
-    scored: bool
+    evaluated: bool
 
     @property
     def intervals(self) -> tuple[int, ...]:
@@ -36,7 +36,7 @@ class Schedule:
         return step % self.eval_interval == 0 or step % (self.save_interval or self.steps) == 0 or step == self.steps
 
     def scores(self, step: int) -> bool:
-        return self.scored and (step % self.eval_interval == 0 or step == self.steps)
+        return self.evaluated and (step % self.eval_interval == 0 or step == self.steps)
 
 
 class Run:

@@ -16,7 +16,7 @@ def cache_compilations() -> None:
         jax.config.update('jax_persistent_cache_min_compile_time_secs', 0.2)
 
 
-def apart(x: jax.Array) -> jax.Array:
+def optimization_barrier(x: jax.Array) -> jax.Array:
     """x, which on a CPU is computed once and stored, and not fused into what reads it."""
     return jax.lax.optimization_barrier(x) if jax.default_backend() == 'cpu' else x
 

@@ -4,7 +4,7 @@ import collections
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,20 +13,12 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from utils.data.dataset import Dataset
-from utils.data.sampler import Batch, Index, Sampler, join_frames
+from utils.data.sampler import Batch, Index, join_frames
+from utils.training.learner import Learner
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
 TOGETHER_ON_CPU = 16_000_000  # Parameters of all seeds. Above it, a CPU is as fast or faster taking them in turn.
-
-
-class Learns(Protocol):
-    @property
-    def sampler(self) -> Sampler: ...
-    def index(self, dataset: Dataset, constants: Arrays) -> Index: ...
-    def update(self, state: State, batch: Batch) -> tuple[State, Arrays]: ...
-    def loss(self, params: Arrays, state: State, batch: Batch) -> tuple[Array, Arrays]: ...
-    def embed(self, state: State, observations: Array) -> Array: ...
 
 
 class OnDevice(NamedTuple):
@@ -46,7 +38,7 @@ class Trainer:
 
     def __init__(
         self,
-        learner: Learns,
+        learner: Learner,
         states: Sequence[State],
         train: Dataset,
         validation: Dataset | None,

@@ -1,0 +1,1 @@
+"""Scout's skill discovery and search."""

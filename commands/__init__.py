@@ -1,1 +1,0 @@
-"""One module per verb. Each has `Flags` and `run`, and imports JAX or MuJoCo only inside `run`."""

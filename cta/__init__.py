@@ -1,0 +1,66 @@
+"""CTA in a program: train from arrays, load a run's policy, or export it.
+
+JAX is imported on the first call, so that `cta report` and `--help` start without it.
+"""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cta.options import ExportOptions, TrainOptions
+from utils.errors import UserError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from cta.policy import Policy
+
+__all__ = ['Policy', 'UserError', 'export', 'load', 'train']
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    data: Mapping[str, 'ArrayLike'],
+    validation: Mapping[str, 'ArrayLike'] | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Path:
+    """Train one seed on `observations`, `actions` and `terminals`, and give the run's folder.
+
+    `options` are the command line's flags, and `settings` its `--agent.KEY`. The same call again resumes.
+    """
+    from cta.experiments.resolve import resolve
+    from cta.experiments.source import ARRAYS, Data
+    from cta.experiments.train import train
+
+    for name in options.keys() & {'dataset', 'dataset_episodes', 'seeds', 'dry_run'}:
+        raise UserError(f'train() takes no {name}. Use the command line for that.')
+    texts = {key: str(value) for key, value in (settings or {}).items()}
+    experiment = resolve(dataclasses.replace(TrainOptions.of(**options), dataset=ARRAYS, settings=texts))
+    return train(experiment, Data.of_arrays(data, validation, experiment.config['discrete']))[0]
+
+
+def load(run_dir: PathLike, step: int | None = None, agent: PathLike | None = None) -> 'Policy':
+    """A run's policy, at `step` or at its newest checkpoint. `agent` names its agent's file, if that has moved."""
+    from cta.experiments.saved import SavedRun
+
+    return SavedRun.open(Path(run_dir), step).policy(str(agent) if agent else None)
+
+
+def export(run_dir: PathLike, out: PathLike, **options: Any) -> None:
+    """Write a run's policy as one file that runs with JAX alone. `options` are the flags of `cta export`."""
+    from cta.experiments.export import export
+
+    export(ExportOptions.of(run_dir=run_dir, out=out, **options))
+
+
+def __getattr__(name: str) -> Any:
+    if name != 'Policy':
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    from cta.policy import Policy
+
+    return Policy

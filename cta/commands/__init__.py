@@ -1,0 +1,1 @@
+"""One module per verb: flags in, one call out. Each imports JAX or MuJoCo only inside `run`."""

@@ -1,0 +1,1 @@
+"""Resolve a run's settings, train it, reopen it, and sweep."""

@@ -1,0 +1,68 @@
+"""Weights that a run takes from another: a dual representation, or everything. They are copied, so the run is whole."""
+
+import dataclasses
+import hashlib
+
+import numpy as np
+
+from agents.parts.first_stage import PSI, PSI_SETTINGS, has_representation
+from cta.experiments.experiment import Experiment
+from cta.experiments.saved import SavedRun, restore
+from utils.data.catalog import DATASETS
+from utils.errors import UserError
+from utils.runs.checkpoints import Checkpoints
+from utils.training.learner import Learner
+from utils.training.state import State, section
+
+
+def open_parent(experiment: Experiment) -> SavedRun | None:
+    """The run that `--dual_from` or `--restore_path` names. It may be gone once every seed has a checkpoint."""
+    if not experiment.parent:
+        return None
+    path, ours, name = experiment.parent.folder, experiment.record['agent'], experiment.agent.name
+    if not path.exists() and all(Checkpoints(folder).steps() for folder in experiment.folders.values()):
+        return None
+    parent = SavedRun.open(path, experiment.parent.step)
+    theirs, env_name = parent.flags['agent'], parent.flags['env_name']
+    if not experiment.frozen and theirs['agent_name'] != name:
+        raise UserError(f'{path} is a checkpoint of another agent: {theirs["agent_name"]}, not {name}.')
+    if experiment.frozen and not has_representation(theirs):
+        raise UserError(f'{path} is a run of {theirs["agent_name"]}, which has no dual representation.')
+    if experiment.frozen and _environment(env_name) != _environment(experiment.env_name):
+        raise UserError(f'{path} was trained in another environment: {env_name}, not {experiment.env_name}.')
+    for key in PSI_SETTINGS if experiment.frozen else ('standardize',):
+        if theirs[key] != ours[key]:
+            raise UserError(
+                f'{path} has {key}={theirs[key]}, but this run has {ours[key]}. Make --agent.{key} the same.'
+            )
+    return parent
+
+
+def _environment(env_name: str | None) -> str | None:
+    return DATASETS[env_name].environment if env_name in DATASETS else env_name
+
+
+def _taken(parent: SavedRun, frozen: bool) -> dict[str, np.ndarray]:
+    weights = section(parent.stored, 'params') | section(parent.stored, 'fixed')
+    return {name: x for name, x in weights.items() if not frozen or name.startswith(PSI)}
+
+
+def fingerprint(parent: SavedRun, frozen: bool) -> str:
+    return hashlib.sha256(b''.join(x.tobytes() for _, x in sorted(_taken(parent, frozen).items()))).hexdigest()[:16]
+
+
+def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
+    """A new run's first state. The parent's networks go on seeing observations scaled as they were."""
+    shape, frozen = learner.agent.spec.observation_shape, learner.agent.spec.frozen_dual
+    if (trained_on := tuple(parent.flags['spec']['observation_shape'])) != shape:
+        raise UserError(f'{parent.folder} was trained on observations of shape {trained_on}, not {shape}.')
+    theirs = section(parent.stored, 'constants')
+    if frozen:
+        constants = fresh.constants | {name: x for name, x in theirs.items() if name.startswith('observation_')}
+        return fresh._replace(fixed=fresh.fixed | _taken(parent, frozen), constants=constants)
+    spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])
+    state = restore(dataclasses.replace(learner, agent=learner.agent.clone(spec=spec)), parent.stored, parent.folder)
+    # The optimiser starts afresh, so that a decaying schedule does too. What the parent held frozen now trains.
+    weights = state.params | state.fixed
+    params, fixed = ({name: weights[name] for name in part} for part in (fresh.params, fresh.fixed))
+    return fresh._replace(params=params, fixed=fixed, constants=fresh.constants | theirs)

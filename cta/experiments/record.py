@@ -1,0 +1,82 @@
+"""What `flags.json` says of a run, and what a restart may change in it."""
+
+import dataclasses
+import datetime
+import importlib.metadata
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import agents
+from cta.experiments.experiment import Experiment
+from cta.experiments.source import Data
+from utils.console import say
+from utils.errors import UserError
+from utils.runs.checkpoints import Checkpoints
+from utils.runs.folder import eval_mujoco, read_flags, write_flags
+from utils.runs.logs import CsvLog
+from utils.training.learner import Learner
+from utils.training.state import State
+
+EVALUATION = ('eval_episodes', 'eval_tasks', 'eval_temperature', 'eval_gaussian')
+ELSEWHERE = 'or choose another --run_group.'
+
+
+def versions() -> dict[str, str]:
+    project = agents.FOLDER.parent / 'pyproject.toml'
+    ours = (
+        tomllib.loads(project.read_text())['project']['version']
+        if project.exists()
+        else importlib.metadata.version('cta')
+    )
+    return {'cta': ours} | {
+        name: importlib.metadata.version(name) for name in ('jax', 'ogbench', 'mujoco', 'dm_control')
+    }
+
+
+def describe(
+    experiment: Experiment, learner: Learner, data: Data, state: State, inherited: str | None
+) -> dict[str, Any]:
+    return experiment.record | {
+        'seed': int(state.seed),
+        'data': data.record(),
+        'inherited': inherited,
+        'spec': dataclasses.asdict(learner.agent.spec),
+        'parameters': sum(x.size for x in state.params.values()),
+        'versions': versions(),
+        'device': jax.devices()[0].device_kind,
+        'created': datetime.datetime.now(datetime.UTC).isoformat(timespec='seconds'),
+    }
+
+
+def check_same_data(folder: Path, data: Data) -> None:
+    if Checkpoints(folder).steps() and read_flags(folder)['data']['fingerprint'] != data.train.fingerprint:
+        raise UserError(f'{data.train.name} has changed since {folder} was started. Put the old data back, {ELSEWHERE}')
+
+
+def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
+    """Write `flags.json` for a run that is at `step`, unless that would mix two experiments in one folder."""
+    if Checkpoints(folder).steps():
+        old = read_flags(folder)
+        if flags['inherited'] not in (None, old['inherited']):
+            raise UserError(f'The run that {folder} took its weights from has changed since. Put it back, {ELSEWHERE}')
+        if step > flags['train_steps']:
+            raise UserError(
+                f'{folder} is at step {step:,}, past --train_steps={flags["train_steps"]}. Raise that, {ELSEWHERE}'
+            )
+        flags = flags | {key: old[key] for key in ('inherited', 'created')}
+        evaluated = (int(row['step']) for row in CsvLog(folder / 'eval.csv', step).rows)
+        flags['eval_mujoco'] = {str(at): eval_mujoco(old, at) for at in evaluated}
+        if step == flags['train_steps']:
+            flags |= {key: old[key] for key in ('versions', 'device')}
+        if not flags['eval_episodes']:
+            flags |= {key: old[key] for key in EVALUATION}
+        elif (folder / 'eval.csv').exists() and any(old[key] != flags[key] for key in EVALUATION):
+            aside = folder / f'eval-{len(list(folder.glob("eval-*.csv"))) + 1}-of-{old["eval_episodes"]}-episodes.csv'
+            (folder / 'eval.csv').rename(aside)
+            flags['eval_mujoco'] = {}
+            say(f'The evaluation flags have changed, so earlier results were moved to {aside}')
+    write_flags(folder, flags)
+    return flags

@@ -1,0 +1,63 @@
+"""Open a run that has been saved."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import agents
+from agents.parts.agent import Spec
+from cta.policy import Policy
+from utils.errors import UserError
+from utils.runs.checkpoints import Checkpoints, Stored
+from utils.runs.folder import read_flags
+from utils.training.compilation import cache_compilations
+from utils.training.learner import Learner
+from utils.training.state import State, from_arrays, section
+
+
+def restore(learner: Learner, stored: Stored, origin: Path) -> State:
+    like = jax.eval_shape(learner.init, stored['seed'], section(stored, 'constants'))
+    return from_arrays(stored, like, str(origin))
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedRun:
+    folder: Path
+    flags: dict[str, Any]
+    stored: Stored
+
+    @classmethod
+    def open(cls, folder: Path, step: int | None = None) -> 'SavedRun':
+        """At `step`, or at the newest checkpoint."""
+        folder = folder.expanduser()
+        flags, checkpoints = read_flags(folder), Checkpoints(folder)
+        stored = checkpoints.newest() if step is None else checkpoints.load(step)
+        if stored is None:
+            raise UserError(f'{folder} has no checkpoint yet.')
+        return cls(folder, flags, stored)
+
+    @property
+    def step(self) -> int:
+        return int(self.stored['step'])
+
+    def policy(self, agent: str | None = None, on_cpu: bool = False, acts: bool = False) -> Policy:
+        """`agent` says where the agent's file is now, if it has moved. `acts` refuses a run that has no policy."""
+        cache_compilations()
+        config: dict[str, Any] = {key: tuple(x) if isinstance(x, list) else x for key, x in self.flags['agent'].items()}
+        name, file = config.pop('agent_name'), self.flags['agent_file']
+        if not agent and file and not Path(file).is_file():
+            raise UserError(f'{self.folder} was trained with {file}, which is gone. Say where it is with --agent.')
+        entry = (
+            agents.first_stage() if (name, file) == (agents.FIRST_STAGE, None) else agents.find(agent or file or name)
+        )
+        if acts and entry == agents.first_stage():
+            raise UserError(f'{self.folder} holds only a dual representation, and cannot act. Use it with --dual_from.')
+        if entry.name != name:
+            raise UserError(f'{self.folder} is a checkpoint of another agent: {name}, not {entry.name}.')
+        spec = self.flags['spec'] | {'observation_shape': tuple(self.flags['spec']['observation_shape'])}
+        learner = Learner(
+            entry.build(entry.module.get_config().to_dict() | config, Spec(**spec)), self.flags['train_steps']
+        )
+        return Policy(learner, restore(learner, self.stored, self.folder), on_cpu)

@@ -1,0 +1,160 @@
+"""Carry out an experiment: claim the folders, get the data, start or resume each seed, train, and print the results."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+
+from agents.parts.agent import Spec
+from cta.experiments import inherit, record
+from cta.experiments.evaluate import print_success
+from cta.experiments.experiment import Experiment
+from cta.experiments.resolve import check_encoder
+from cta.experiments.saved import SavedRun, restore
+from cta.experiments.source import Data
+from cta.policy import Policy
+from utils.console import say
+from utils.environments.evaluation import Abandoned, Evaluator
+from utils.environments.fit import fit
+from utils.errors import UserError
+from utils.runs.checkpoints import Checkpoints
+from utils.runs.folder import claim
+from utils.runs.run import Run
+from utils.runs.sinks import Sinks
+from utils.training.compilation import cache_compilations, jit_once
+from utils.training.learner import Learner
+from utils.training.loop import Loop
+from utils.training.signals import deferred_signals
+from utils.training.state import Arrays, State, section
+from utils.training.trainer import Trainer
+
+
+def train(experiment: Experiment, data: Data | None = None, wait: bool = False) -> list[Path]:
+    """Returns the run folders. With `wait`, a folder that another process holds is waited for, not refused."""
+    with contextlib.ExitStack() as stack:
+        _claim(experiment, stack, wait)
+        # OGBench's own data is known to fit, so its environment is needed only to score or to count actions.
+        fits = experiment.source.dataset in ('official', 'generated') and not experiment.config['discrete']
+        evaluator = None
+        if experiment.env_name and (experiment.schedule.evaluated or not fits):
+            evaluator = stack.enter_context(contextlib.closing(Evaluator(experiment.env_name, experiment.workers)))
+        cache_compilations()
+        parent = inherit.open_parent(experiment)
+        if evaluator:
+            evaluator.tasks(experiment.evaluation)
+        data = data or experiment.source.load(experiment.config['discrete'], experiment.workers)
+        say(data.train.describe())
+        check_encoder(data.train.name, data.train.pixels, experiment.config['encoder'])
+        action_dim, constants = fit(data.train, data.validation, evaluator.spaces if evaluator else None)
+        spec = Spec(data.train.observations.shape[1:], action_dim, experiment.frozen)
+
+        parents: dict[int, SavedRun | None] = dict.fromkeys(experiment.folders, parent)
+        if (first := experiment.first_stage) and not all(Checkpoints(x).steps() for x in experiment.folders.values()):
+            with contextlib.ExitStack() as first_stack:
+                _claim(first, first_stack, wait=True)
+                shape = Spec(spec.observation_shape, action_dim)
+                runs = _train(first, first_stack, data, shape, constants, dict.fromkeys(experiment.folders), None)
+            _raise_failures(runs)
+            parents = {seed: SavedRun.open(folder, first.schedule.steps) for seed, folder in first.folders.items()}
+        runs = _train(experiment, stack, data, spec, constants, parents, evaluator)
+
+    finished = [run for run in runs if not run.failure]
+    if experiment.schedule.evaluated and finished:
+        print_success(experiment.schedule.steps, {run.folder.name: run.eval_log.rows[-1] for run in finished})
+    for run in finished:
+        print(f'Run: {run.folder}')
+    _raise_failures(runs)
+    return [run.folder for run in runs]
+
+
+def _claim(experiment: Experiment, stack: contextlib.ExitStack, wait: bool) -> None:
+    for folder in sorted(experiment.folders.values()):  # In one order, so that two processes never wait for each other.
+        stack.enter_context(claim(folder, wait))
+
+
+def _raise_failures(runs: Sequence[Run]) -> None:
+    if failures := [run.failure for run in runs if run.failure]:
+        raise UserError('\n'.join(failures))
+
+
+def _train(
+    experiment: Experiment,
+    stack: contextlib.ExitStack,
+    data: Data,
+    spec: Spec,
+    constants: Arrays,
+    parents: dict[int, SavedRun | None],
+    evaluator: Evaluator | None,
+) -> list[Run]:
+    schedule = experiment.schedule
+    learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps)
+    constants = constants | learner.constants(data.train)
+    init, states = jit_once(learner.init), {}
+    _announce(experiment)
+    for seed, parent in parents.items():
+        folder = experiment.folders[seed]
+        record.check_same_data(folder, data)
+        if stored := Checkpoints(folder).newest():
+            state = restore(learner, stored, folder)
+        else:
+            state = init(seed, constants)
+            state = inherit.inherit(learner, state, parent) if parent else state
+        inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None
+        written = record.reconcile(
+            folder, record.describe(experiment, learner, data, state, inherited), int(state.step)
+        )
+        sinks = Sinks(experiment.sinks, folder, written)
+        run = Run(folder, schedule, stored, stack.enter_context(contextlib.closing(sinks)))
+        states[run] = state
+        where = (
+            'Already trained'
+            if run.step == schedule.steps
+            else f'Resuming at step {run.step:,}'
+            if run.step
+            else 'Starting'
+        )
+        say(f'{where}: {folder} ({written["parameters"]:,} parameters, on {written["device"]})')
+
+    def make_trainer(group: Sequence[State], block: int) -> Trainer:
+        return Trainer(learner, group, data.train, data.validation, experiment.frozen, block)
+
+    if experiment.profile:
+        _profile(make_trainer([next(iter(states.values()))], 1), next(iter(states)).folder / 'profile')
+    with deferred_signals() as stop:
+        Loop(
+            schedule, make_trainer, lambda run, step: _evaluate(experiment, learner, evaluator, run, step, stop), stop
+        ).run(states)
+    return list(states)
+
+
+def _evaluate(
+    experiment: Experiment, learner: Learner, evaluator: Evaluator | None, run: Run, step: int, stop: threading.Event
+) -> None:
+    assert evaluator
+    stored, evaluation = run.checkpoints.load(step), experiment.evaluation
+    parts = {part: section(stored, part) for part in ('params', 'fixed', 'constants')}
+    state = State(step, stored['seed'], optimizer=None, **parts)
+    policy, seed = Policy(learner, state, experiment.eval_on_cpu), int(state.seed)
+    with contextlib.suppress(Abandoned):
+        success = evaluator.evaluate(policy, seed, evaluation, stop)
+        run.log_evaluation(step, success)
+        say(f'{run.folder.name} step {step:,}: {success["overall"]:.1%} success')
+        evaluator.record_videos(policy, seed, evaluation, run.folder / 'videos', step, stop)
+
+
+def _announce(experiment: Experiment) -> None:
+    settings = ' '.join(f'{key}={value}'.replace(' ', '') for key, value in experiment.config.items())
+    name, preset = experiment.agent.name, experiment.record['preset']
+    say(f'{name}, preset {preset}, {experiment.schedule.steps:,} updates: {settings}')
+    if borrowed := experiment.record['borrowed_settings']:
+        say(f'No settings were published for {experiment.agent.name} here. Borrowed: those of {borrowed}.')
+
+
+def _profile(trainer: Trainer, folder: Path) -> None:
+    """On a copy of the state, so that the run is the same with and without it."""
+    trainer.advance(2)
+    with jax.profiler.trace(folder, create_perfetto_trace=True):
+        trainer.advance(10)
+    say(f'Trace of 10 updates: {folder}')

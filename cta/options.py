@@ -1,0 +1,185 @@
+"""What a user can ask for, as typed values. The command line and the Python API both build these dataclasses."""
+
+import dataclasses
+import math
+import re
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from utils.errors import UserError, unknown
+
+MAX_SEEDS = 1024
+
+
+def option(default: Any, about: str, least: float | None = None, positional: bool = False) -> Any:
+    return dataclasses.field(default=default, metadata={'about': about, 'least': least, 'positional': positional})
+
+
+def argument(about: str) -> Any:
+    return option(dataclasses.MISSING, about, positional=True)
+
+
+def boolean(text: str) -> bool:
+    return ('0', '1', 'false', 'true').index(text.lower()) % 2 == 1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value, least = getattr(self, field.name), field.metadata.get('least')
+            if least is not None and value is not None and not (math.isfinite(value) and least <= value < 2**31):
+                raise UserError(f'--{field.name} must be at least {least:g} and below {2**31:,}, not {value}.')
+
+    @classmethod
+    def readers(cls) -> dict[str, Callable[[str], Any]]:
+        """For each option, the function that reads its value from text."""
+        hints = typing.get_type_hints(cls)
+        names = (field.name for field in dataclasses.fields(cls) if 'about' in field.metadata)
+        types = {name: (typing.get_args(hints[name]) or [hints[name]])[0] for name in names}
+        return {name: boolean if kind is bool else kind for name, kind in types.items()}
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """From a program's keywords, which may be text, paths or NumPy numbers. None stands for the default."""
+        values, readers = {}, cls.readers()
+        for name, value in given.items():
+            if name not in readers:
+                raise unknown('option', name, readers)
+            try:
+                values |= {} if value is None else {name: readers[name](str(value))}
+            except ValueError:
+                raise UserError(f'Invalid {readers[name].__name__} value for {name}: {value!r}.') from None
+        return cls(**values)
+
+    def to[T: 'Options'](self, kind: type[T], **changes: Any) -> T:
+        """Options of another kind, with the values that the two kinds share."""
+        shared = {field.name for field in dataclasses.fields(kind)} & vars(self).keys()
+        return kind(**{name: getattr(self, name) for name in shared} | changes)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WorkerOptions(Options):
+    workers: int | None = option(None, 'processes for evaluating and generating; default: the usable cores', 1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataOptions(WorkerOptions):
+    env_name: str | None = option(None, "a dataset's name, such as scene-play-v0, or a Gymnasium id, module:Name-v0")
+    dataset_dir: Path = option(Path('~/.ogbench/data'), 'where datasets are kept')
+    dataset_episodes: int | None = option(None, 'how many episodes to generate or to keep', 1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluationOptions(WorkerOptions):
+    eval_episodes: int | None = option(None, 'episodes per task; 0 skips evaluation (paper: 50)', 0)
+    eval_tasks: int | None = option(None, 'evaluate only the first tasks', 1)
+    eval_temperature: float | None = option(None, "the policy's temperature (0; on Powderworld 0.3)", 0)
+    eval_gaussian: float | None = option(None, 'standard deviation of noise added to actions', 0)
+    eval_on_cpu: bool = option(True, 'run the policy on the CPU, and leave an accelerator to training')
+    video_episodes: int = option(0, 'episodes per task to write as MP4', 0)
+    video_frame_skip: int = option(3, 'steps per video frame', 1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    run_dir: Path = argument("a run's folder, which ends in, for example, sd000")
+    restore_epoch: int | None = option(None, "the checkpoint's step (default: the newest)", 1)
+    agent: str | None = option(None, "where the file of the run's agent is now, if it has moved")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SharedOptions(EvaluationOptions, DataOptions):
+    """What a run shares with the others of a sweep."""
+
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # The agent's, as `--agent.KEY` gives them.
+    dataset: str = option('official', 'official, generated, or the path of your own data')
+    dataset_url: str = option('https://rail.eecs.berkeley.edu/datasets/ogbench', 'where official data comes from')
+    preset: str = option('paper', 'paper; quick: tiny networks, for mazes; laptop: small ones, for manipulation')
+    seeds: str | None = option(None, 'several seeds in one compiled program: 0-7 or 0,3,5')
+    save_dir: Path = option(Path('exp'), 'where runs are kept')
+    run_group: str = option('Debug', 'a folder within it')
+    train_steps: int | None = option(None, 'updates (paper: 1,000,000; on pixels 500,000)', 1)
+    log_interval: int | None = option(None, 'updates between rows of train.csv (paper: 5,000)', 1)
+    eval_interval: int | None = option(None, 'updates between evaluations, each with a checkpoint (paper: 100,000)', 1)
+    save_interval: int | None = option(None, 'updates between checkpoints that are kept for good', 1)
+    save_seconds: float = option(300.0, 'longest time between checkpoints; the newest two are kept', 0)
+    dual_steps: int | None = option(None, 'updates that train the dual representation first; 0 trains it jointly', 0)
+    wandb: bool = option(False, 'also log to Weights & Biases')
+    tensorboard: bool = option(False, 'also log for TensorBoard')
+    dry_run: bool = option(False, 'check the flags, print what would run, and stop')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainOptions(SharedOptions):
+    agent: str = option('cta', "an agent's name, or the path of its file")
+    seed: int | None = option(None, 'the seed (default: 0)', 0)
+    dual_from: Path | None = option(None, "freeze this run's dual representation in place of training one")
+    restore_path: str | None = option(None, "start from this run's weights; may be a glob")
+    restore_epoch: int | None = option(None, 'the step of that checkpoint (default: the newest)', 1)
+    profile: bool = option(False, 'write a JAX trace of a few updates into the run folder')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(EvaluationOptions, RunOptions):
+    seed: int | None = option(None, "the seed of the episodes (default: the run's)", 0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExportOptions(RunOptions):
+    out: Path | None = option(None, 'the file to write (default: policy.jax in the run folder)')
+    eval_temperature: float | None = option(None, "the policy's temperature (default: the run's)", 0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AnalogiesOptions(WorkerOptions, RunOptions):
+    out: Path | None = option(None, 'where to write (default: analogies/ in the run folder)')
+    count: int = option(20_000, 'the most analogies to take', 10)
+    steps: int | None = option(None, "from an analogy's state to its goal (default: CTA's subgoal_steps, or 10)", 1)
+    row: int | None = option(None, 'show the nearest analogies to the one that starts at this row of the data', 0)
+    seed: int = option(0, 'the seed of the sample and of t-SNE', 0)
+    dataset: Path | None = option(None, "the file to take analogies from (default: the run's validation data)")
+    dataset_dir: Path = option(DataOptions.dataset_dir, 'where datasets are kept')
+    dataset_url: str = option(SharedOptions.dataset_url, 'where official data comes from')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StudyOptions(SharedOptions):
+    agents: str = option('cta,hiql_analogy', "agents' names or files, with commas between")
+    pairs: Path | None = option(None, 'a TOML file of the pairs to withhold (default: those for this environment)')
+    uncut: bool = option(True, 'also train each agent on the whole data, as a control')
+    seed: int | None = option(None, 'the seed (default: 0)', 0)
+    eval_episodes: int | None = option(None, 'episodes per pair, withheld and again seen (paper: 50)', 1)
+    eval_interval: int | None = option(None, 'updates between checkpoints; only the last is evaluated', 1)
+    # The study asks for its own tasks and records no video, so these are not flags here.
+    eval_tasks: int | None = None
+    video_episodes: int = 0
+    video_frame_skip: int = SharedOptions.video_frame_skip
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SweepOptions(SharedOptions):
+    agents: str = option('cta', "names or files, with commas between; table1 names the paper's twelve")
+    env_names: str | None = option(None, "datasets, with commas between; table1 names the paper's eight")
+    seeds_per_job: int = option(8, 'seeds that share one compiled program', 1)
+    jobs: int | None = option(None, 'jobs at once (default: one per GPU, or per core up to 4; on Slurm, 256)', 1)
+    slurm_partition: str | None = option(None, 'run the jobs as a Slurm array on this partition')
+    slurm_minutes: int = option(240, "a job's time limit, at which it saves and is requeued", 3)
+    slurm_gpus: int = option(1, 'GPUs per job', 0)
+    slurm_cpus: int = option(8, 'cores per job', 1)
+    slurm_memory_gb: int = option(32, 'memory per job', 1)
+    slurm_account: str | None = option(None, 'the account to charge')
+
+
+def parse_seeds(text: str) -> tuple[int, ...]:
+    """`0-7` or `0,3,5`, or both."""
+    seeds: list[int] = []
+    for part in text.replace(' ', '').split(','):
+        match = re.fullmatch(r'(\d{1,9})(?:-(\d{1,9}))?', part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span or len(seeds) + len(span) > MAX_SEEDS:
+            raise UserError(f'--seeds takes up to {MAX_SEEDS} seeds, as 0-7 or 0,3,5; not {text!r}.')
+        seeds += span
+    return tuple(dict.fromkeys(seeds))

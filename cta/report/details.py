@@ -1,0 +1,121 @@
+"""What stands behind the main table: tasks, parameters, videos, and each cell and run as plain numbers."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cta.report.results import OVERALL, UNSET, Result, text
+from cta.report.rows import Cell, Grid, Reference, group
+from cta.report.section import NOTHING, Section, Table, Video
+from cta.report.statistics import deviation, mean_and_deviation
+
+VIDEO_BYTES = 20_000_000  # Videos are embedded in the page, which must stay small enough to send.
+
+
+def tasks_section(grid: Grid) -> Section:
+    tables = []
+    for dataset in grid.datasets:
+        rows = {row.label: cell.finished for row, name, cell in grid.cells if name == dataset and cell.finished}
+        names = (task for runs in rows.values() for run in runs for task in run.success[run.last_due])
+        tasks = [task for task in dict.fromkeys(names) if task != OVERALL]
+        if tasks:
+            lines = [[label, *(_task(runs, task) for task in tasks)] for label, runs in rows.items()]
+            tables.append(Table(f'{dataset}: percent, mean ± standard deviation.', ['agent', *tasks], lines))
+    return Section('tasks', 'Success per task', [], tables)
+
+
+def _task(runs: Sequence[Result], task: str) -> str:
+    scores = [run.score(task) for run in runs]
+    return NOTHING if np.isnan(scores).any() else mean_and_deviation(scores)
+
+
+def parameters_section(grid: Grid) -> Section:
+    def count(cell: Cell | None) -> str:
+        return _distinct(run.parameters and f'{run.parameters:,}' for run in (cell.runs if cell else ()))
+
+    lines = [[row.label, *(count(row.cells.get(dataset)) for dataset in grid.datasets)] for row in grid.rows]
+    caption = "Trained parameters, without target networks or a frozen representation. OGBench's trainer records none."
+    return Section('parameters', 'Parameters', [], [Table(caption, ['agent', *grid.datasets], lines)])
+
+
+def videos_section(grid: Grid) -> Section:
+    films = []
+    for row, dataset, cell in grid.cells:
+        for run in cell.runs:
+            paths = sorted((run.folder / 'videos').glob('step*.mp4'))
+            found = [
+                match for path in paths if path.is_file() and (match := re.fullmatch(r'step(\d+)-(.*)', path.stem))
+            ]
+            if by_step := group(found, lambda match: int(match[1])):
+                for turn, match in enumerate(by_step[max(by_step)]):
+                    caption = f'{row.label}, {dataset}, seed {run.seed}, step {max(by_step):,}: {text(match[2])}'
+                    films.append((turn, Video(caption, run.folder / 'videos' / f'{match[0]}.mp4')))
+                break
+    shown, room = set(), VIDEO_BYTES
+    for _, video in sorted(films, key=lambda film: film[0]):  # Each cell gets one before any gets two.
+        if (size := video.path.stat().st_size) <= room:
+            shown.add(video)
+            room -= size
+    paragraph = "The newest videos of each cell's first filmed seed, with the goal on the left."
+    if len(shown) < len(films):
+        paragraph += f" {len(films) - len(shown)} more did not fit in the page; they are in the runs' videos folders."
+    videos = [video for _, video in films if video in shown]
+    return Section('videos', 'Videos', [paragraph] * bool(films), [], videos=videos)
+
+
+def cells_section(grid: Grid, reference: Reference) -> Section:
+    conditions = ('eval_episodes', 'train_steps', 'data', 'dataset_episodes', 'preset', 'mujoco', 'run_group')
+    header = ['agent', 'dataset', 'mean', 'std', 'seeds', 'unfinished', 'scored_at']
+    header += ['published_agent', 'published_mean', 'published_std', *conditions, 'device']
+    lines = []
+    for row, dataset, cell in grid.cells:
+        scores, figure = cell.scores, reference.figure(row.agent, dataset)
+        line = [row.label, dataset, _number(np.mean(scores).item() if scores else None), _number(deviation(scores))]
+        line += [str(len(scores)), str(len(cell.runs) - len(scores)), _distinct(map(_scored_at, cell.finished))]
+        line += [reference.beside(row.agent), *map(str, figure)] if figure else [NOTHING] * 3
+        line += [NOTHING if cell.conditions[key] == UNSET else cell.conditions[key] for key in conditions]
+        lines.append([*line, _distinct(run.device for run in cell.runs)])
+    return Section('cells', 'Cells', [], [Table('Each cell of the main table, and how it was run.', header, lines)])
+
+
+def runs_section(grid: Grid) -> Section:
+    header = ['agent', 'dataset', 'seed', 'score', 'scored_at', 'folder']
+    lines = [
+        [row.label, dataset, str(run.seed), _number(run.score()), _scored_at(run), text(run.folder)]
+        for row, dataset, cell in grid.cells
+        for run in cell.finished
+    ]
+    return Section('runs', 'Runs', [], [Table('Each finished run.', header, lines)] * bool(lines))
+
+
+def unfinished_section(grid: Grid) -> Section:
+    header = ['agent', 'dataset', 'seed', 'step', 'train_steps', 'latest_success', 'folder']
+    lines = []
+    for row, dataset, cell in grid.cells:
+        for run in cell.runs:
+            if not run.finished:
+                latest = _number(run.success[max(run.success)][OVERALL] if run.success else None)
+                numbers = map(str, (run.seed, run.reached, run.train_steps))
+                lines.append([row.label, dataset, *numbers, latest, text(run.folder)])
+    table = Table('Runs that have not made their last evaluation, and so count in no score.', header, lines)
+    return Section('unfinished', 'Unfinished runs', [], [table] * bool(lines))
+
+
+def skipped_section(skipped: Mapping[Path, str]) -> Section:
+    lines = [[text(folder), text(reason)] for folder, reason in sorted(skipped.items())]
+    table = Table('Folders that this report leaves out.', ['folder', 'reason'], lines)
+    return Section('skipped', 'Skipped folders', [], [table] * bool(lines))
+
+
+def _scored_at(run: Result) -> str:
+    return ' '.join(map(str, run.score_steps))
+
+
+def _number(value: float | None) -> str:
+    return NOTHING if value is None else f'{value:.3f}'
+
+
+def _distinct(values: Iterable[str | int | None]) -> str:
+    return ' / '.join(str(value) for value in dict.fromkeys(values) if value) or NOTHING

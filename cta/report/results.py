@@ -1,0 +1,175 @@
+"""Find run folders and read their results: this project's, and those that OGBench's trainer writes."""
+
+import csv
+import dataclasses
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from utils.runs.folder import FORMAT, eval_mujoco
+
+OVERALL = 'overall'
+UNSET = str(None)
+FOREIGN = 'ogbench'  # The `trainer` of a folder that this project did not write.
+FLAGS = (  # Those that change a score.
+    *('dataset_episodes', 'train_steps', 'dual_steps', 'dual_from', 'restore_path', 'restore_epoch'),
+    *('eval_interval', 'eval_episodes', 'eval_tasks', 'eval_temperature', 'eval_gaussian', 'run_group'),
+)
+
+
+def text(value: Any) -> str:
+    """A setting as one printable line, which is the same for equal values."""
+    if isinstance(value, list | tuple):
+        return ','.join(map(text, value))
+    plain = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return plain if plain.isprintable() else ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in plain)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Result:
+    folder: Path
+    agent: str
+    dataset: str
+    seed: int
+    conditions: Mapping[str, str]  # What any two runs can be compared by: data, simulator, length and scoring.
+    settings: Mapping[str, str]  # The agent's own.
+    defaults: Mapping[str, str]  # What both would have been with no flag given, where the folder says so.
+    fingerprint: str
+    parameters: int | None
+    device: str | None
+    train_steps: int
+    last_due: int  # The step of the last evaluation that the run is to make.
+    success: Mapping[int, Mapping[str, float]]  # Percent, by step and then by task.
+    seconds: Mapping[int, float]  # Wall time, by step.
+
+    @property
+    def evaluated(self) -> bool:
+        return self.conditions['eval_episodes'] != '0'
+
+    @property
+    def finished(self) -> bool:
+        return self.last_due in self.success
+
+    @property
+    def reached(self) -> int:
+        return max([0, *self.success, *self.seconds])
+
+    @property
+    def score_steps(self) -> tuple[int, ...]:
+        """80%, 90% and 100% of the way where all three were scored, else the last. Never the best."""
+        steps = [self.train_steps * tenths / 10 for tenths in (8, 9, 10)]
+        return tuple(map(int, steps)) if all(step in self.success for step in steps) else (max(self.success),)
+
+    def score(self, task: str = OVERALL) -> float:
+        # Rounded, so that equal scores tie in whichever order they were summed.
+        return round(float(np.mean([self.success[step].get(task, np.nan) for step in self.score_steps])), 9)
+
+
+def find(roots: Sequence[Path]) -> Iterator[Path]:
+    """Each run folder once, however many of `roots` or links lead to it."""
+    seen = set()
+    for root in roots:
+        for name, folders, files in os.walk(root, followlinks=True):
+            folder = Path(name)
+            new, is_run = folder.resolve() not in seen, not {'flags.json', 'eval.csv', 'train.csv'}.isdisjoint(files)
+            seen.add(folder.resolve())
+            folders[:] = sorted(set(folders) - {'checkpoints'} if is_run else folders) if new else []
+            if new and is_run:
+                yield folder
+
+
+def read_all(roots: Sequence[Path]) -> tuple[list[Result], dict[Path, str]]:
+    """The runs that could be read, and why each of the others could not."""
+    results, damaged = [], {}
+    for folder in find(roots):
+        try:
+            results.append(read(folder))
+        except OSError as error:
+            damaged[folder] = f'cannot read {Path(error.filename or folder).name}: {error.strerror}'
+        except ValueError as error:
+            damaged[folder] = text(error)
+    return results, damaged
+
+
+def read(folder: Path) -> Result:
+    """Raises `ValueError` with the name of the file that is damaged."""
+    name = 'flags.json'
+    try:
+        flags = json.loads((folder / name).read_bytes())
+        facts = _facts(flags)
+        name = 'eval.csv'
+        success = _log(folder / name, r'evaluation/(.+)_success', lambda x: 0 <= x <= 1)
+        # A run may go on under another MuJoCo. Only the evaluations under its latest one count.
+        mujoco = eval_mujoco(flags, max(success, default=0))
+        facts['conditions']['mujoco'] = text(mujoco)
+        percent = {
+            step: {task: 100 * x for task, x in tasks.items()}
+            for step, tasks in success.items()
+            if eval_mujoco(flags, step) == mujoco
+        }
+        if not all(OVERALL in tasks for tasks in percent.values()):
+            raise KeyError(f'evaluation/{OVERALL}_success')
+        name = 'train.csv'
+        times = _log(folder / name, r'time/(total_time)', lambda x: 0 <= x < np.inf)
+    except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, csv.Error) as error:
+        cause = f'it has no {error}' if isinstance(error, KeyError) else error
+        raise ValueError(f'{name} is damaged ({cause})') from None
+    seconds = {step: row['total_time'] for step, row in times.items() if row}
+    return Result(folder, **facts, success=percent, seconds=seconds)
+
+
+def _facts(flags: dict[str, Any]) -> dict[str, Any]:
+    ours, settings, data = 'format_version' in flags, dict(flags['agent']), flags.get('data', {})
+    if ours and flags['format_version'] > FORMAT:
+        raise ValueError(f'its format, {flags["format_version"]}, is newer than this release reads: upgrade')
+    conditions = {
+        'trainer': 'cta' if ours else FOREIGN,
+        'preset': flags.get('preset', 'paper'),
+        'data': data.get('origin', 'official'),
+        'mujoco': eval_mujoco(flags, 0),
+    } | {key: flags.get(key) for key in FLAGS}
+    for key in ('dual_from', 'restore_path'):  # Each seed may start from its own seed of one parent.
+        conditions[key] = conditions[key] and re.sub(r'/sd\d+[^/]*/?$', '', str(conditions[key]))
+    steps = int(flags['train_steps'])
+    return {
+        'agent': text(settings.pop('agent_name')),
+        'dataset': text(flags['env_name'] or flags['dataset']),
+        'seed': int(flags['seed']),
+        'conditions': _texts(conditions),
+        'settings': _texts(settings | {'agent_file': flags.get('agent_file')}),
+        'defaults': _texts(flags.get('defaults', {})),
+        'fingerprint': text(data.get('fingerprint', '')),
+        'parameters': int(flags['parameters']) if 'parameters' in flags else None,
+        'device': text(flags['device']) if 'device' in flags else None,
+        'train_steps': steps,
+        # OGBench's trainer scores step 1 and the multiples of the interval, which need not include the last step.
+        'last_due': steps if ours else max(steps - steps % int(flags['eval_interval']), 1),
+    }
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {text(key): text(value) for key, value in values.items()}
+
+
+def _log(path: Path, pattern: str, valid: Callable[[float], bool]) -> dict[int, dict[str, float]]:
+    """The columns that match, by step. A last row with no line end is still being written, and is left out."""
+    lines = path.read_text('utf-8-sig').split('\n') if path.exists() else ['']
+    if lines == ['']:
+        return {}
+    header, *rows = csv.reader(lines[:-1] or lines)
+    if 'step' not in header:
+        raise KeyError('step')
+    step, log = header.index('step'), {}
+    columns = {text(match[1]): i for i, name in enumerate(header) if (match := re.fullmatch(pattern, name))}
+    for number, row in enumerate(rows, 2):
+        if len(row) != len(header):
+            raise ValueError(f'line {number} has {len(row)} cells, not {len(header)}')
+        values = log[int(row[step])] = {name: float(row[i]) for name, i in columns.items() if row[i]}
+        if not all(map(valid, values.values())):
+            raise ValueError(f'line {number} has a number out of range')
+    return log

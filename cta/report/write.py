@@ -1,0 +1,66 @@
+"""Write sections as one HTML page, one Markdown page, CSV and LaTeX tables, and figure files."""
+
+import base64
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from cta.report import escape
+from cta.report.plots import render
+from cta.report.section import NOTHING, Section, Table
+from utils.files import atomic_write, sole_maker, write_text
+
+
+def write(sections: Sequence[Section], out: Path) -> Path:
+    """Gives the page's path. A section with nothing in it is left out."""
+    sections = [x for x in sections if x.paragraphs or x.tables or x.plots or x.videos]
+    files = {
+        f'{plot.name}.{suffix}': content
+        for section in sections
+        for plot in section.plots
+        for suffix, content in render(plot.figure).items()
+    }
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name('templates')),
+        autoescape=jinja2.select_autoescape(['html.jinja']),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {'tex': escape.latex, 'md': escape.markdown, 'base64': lambda x: base64.b64encode(x).decode()}
+    templates.globals['columns'] = _latex_columns
+    for section in sections:
+        for number, table in enumerate(section.tables, 1):
+            name = section.name + f'-{number}' * (number > 1)
+            files[f'{name}.csv'] = _csv(table).encode('utf-8')
+            files[f'{name}.tex'] = templates.get_template('table.tex.jinja').render(table=table).encode()
+    for name in ('report.md', 'report.tex', 'report.html'):
+        files[name] = templates.get_template(f'{name}.jinja').render(sections=sections, files=files).encode()
+    with sole_maker(out / 'report'):
+        listing = out / '.report.files'  # Or an `unfinished.csv` would outlive the runs that it lists.
+        stale = set(listing.read_text().split() if listing.exists() else ()) - files.keys()
+        for path in out.iterdir():
+            if path.name in stale:
+                path.unlink()
+        write_text(listing, '\n'.join(files))
+        for name, content in files.items():
+            with atomic_write(out / name) as file:
+                file.write(content)
+    return out / 'report.html'
+
+
+def _latex_columns(table: Table) -> str:
+    """A column of long cells wraps, so that the table need not shrink to fit a page."""
+    widths = (max(map(len, column)) for column in zip(table.header, *table.rows, strict=True))
+    return ''.join('l' if width <= 45 else 'p{20em}' for width in widths)
+
+
+def _csv(table: Table) -> str:
+    text = io.StringIO()
+    rows = ([escape.spreadsheet(cell) * (cell != NOTHING) for cell in row] for row in (table.header, *table.rows))
+    csv.writer(text, lineterminator='\n').writerows(rows)
+    return text.getvalue()

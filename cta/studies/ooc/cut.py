@@ -1,0 +1,49 @@
+"""Take the withheld events out of a dataset."""
+
+import dataclasses
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cta.studies.events import detect
+from cta.studies.ooc.pairs import Study
+from utils.data.dataset import Dataset
+from utils.files import atomic_write
+
+
+def cut(study: Study, dataset: Dataset) -> Dataset | None:
+    """What is left, if anything. Each stretch between two cuts is an episode of its own, so no goal lies across one."""
+    # A piece that starts with an object half way may be read otherwise than before, so look again until none is found.
+    while True:
+        events = detect(study.layout, dataset.observations, dataset.last_rows)
+        withheld = study.withheld(events)
+        if not withheld.any():
+            return dataset
+        steps = dataset.starts_transition.copy()  # Per row: whether the step from it is kept.
+        for start, end in zip(events.starts[withheld], events.ends[withheld], strict=True):
+            episode = np.searchsorted(dataset.last_rows, end)
+            last = dataset.last_rows[episode]
+            first = dataset.last_rows[episode - 1] + 1 if episode else 0
+            steps[max(start - study.margin, first) : min(end + study.margin, last)] = False
+        if not steps.any():
+            return None
+        rows = steps | np.roll(steps, 1)
+        dataset = dataclasses.replace(
+            dataset,
+            observations=dataset.observations[rows],
+            actions=dataset.actions[rows],
+            last_rows=np.flatnonzero(~steps[rows]),
+        )
+
+
+def write(dataset: Dataset, path: Path, provenance: dict[str, Any]) -> None:
+    """In OGBench's format, with the note that a run copies into its `flags.json`."""
+    arrays = {'observations': dataset.observations, 'actions': dataset.actions, 'terminals': ~dataset.starts_transition}
+    with atomic_write(path) as file, zipfile.ZipFile(file, 'w') as archive:
+        archive.comment = json.dumps(provenance).encode()
+        for key, array in arrays.items():
+            with archive.open(f'{key}.npy', 'w', force_zip64=True) as member:
+                np.save(member, array)

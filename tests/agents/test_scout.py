@@ -1,0 +1,124 @@
+import contextlib
+
+import jax
+import lights
+import numpy as np
+import pytest
+import small
+
+import cta
+from agents.planning import skills
+from utils.environments.episodes import Episode
+from utils.environments.evaluation import Evaluator
+
+SETTINGS = small.settings('scout', (48, 48), chunk_steps=4, lr=1e-2, beam=32, plan_steps=6, weight_decay=0.1)
+
+
+@pytest.fixture(scope='module')
+def run(tmp_path_factory):
+    options = {'env_name': 'lights:Lights-v0', 'train_steps': 2500, 'eval_episodes': 40, 'workers': 1}
+    return cta.train(
+        lights.play(), settings=SETTINGS, agent='scout', save_dir=tmp_path_factory.mktemp('exp'), **options
+    )
+
+
+def test_it_learns_three_presses_in_an_order_that_works(run):
+    assert small.rows(run / 'eval.csv')[-1]['evaluation/overall_success'] >= 0.9
+
+
+def test_a_chunk_is_played_out_and_a_reset_drops_it(run):
+    policy, left, right = cta.load(run), np.array([-1, 0, 0, 0, 0]), np.array([1, 0, 0, 0, 0])
+    middle_light = np.eye(5)[3]
+    chunk = [policy.act(left, middle_light) for _ in range(3)]
+    assert chunk[0][0] > 0
+    policy.reset()
+    np.testing.assert_array_equal([policy.act(here, middle_light) for here in (left, right, right)], chunk)
+    policy.reset()
+    assert policy.act(right, middle_light)[0] < 0
+
+
+def test_no_chunk_is_carried_into_the_next_scored_episode(run):
+    episodes = [Episode((number,), None, record=True) for number in range(16)]
+    with contextlib.closing(Evaluator('lights:Lights-v0', 1)) as evaluator:
+        outcomes = evaluator.play(cta.load(run), episodes * 2)
+    assert any(outcome.steps % 4 for outcome in outcomes)
+    for first, again in zip(outcomes[:16], outcomes[16:], strict=True):
+        np.testing.assert_array_equal(first.observations, again.observations)
+
+
+def test_a_new_goal_is_taken_up_at_once(run):
+    policy, here = cta.load(run), np.array([0, 0, 1, 0, 0])
+    assert policy.act(here, [0, 0, 0, 0, 0])[0] < 0
+    assert policy.act(here, [0, 0, 1, 0, 1])[0] > 0
+
+
+def test_at_the_goal_it_leaves_the_lights_alone_and_takes_the_finger_there_too(run):
+    policy, env, goal = cta.load(run), lights.Lights(), np.array([1, 0, 0, 1, 0])
+    env.reset(seed=0)
+    env.state = np.array([-1.0, 0, 0, 0, 0])
+    states = np.array([env.step(policy.act(env.state, goal))[0] for _ in range(100)])
+    assert (states[20:, 2:] == goal[2:]).all()
+    assert np.abs(states[40:, 0] - 1).max() < 0.4
+
+
+def test_after_a_move_that_fails_the_finger_backs_off_and_then_tries_again(run):
+    policy, stuck, goal = cta.load(run), np.array([-1, 0, 0, 0, 0]), np.array([-1, 0, 1, 0, 0])
+    sideways = np.array([policy.act(stuck, goal)[0] for _ in range(36)]).reshape(3, 12).mean(1)
+    assert (np.abs(sideways) > 0.3).tolist() == [False, True, False]
+
+
+def test_a_run_that_lacks_what_the_code_now_measures_is_refused(run):
+    policy = cta.load(run)
+    with pytest.raises(cta.UserError, match="no constant 'barred'"):
+        policy.learner.apply(policy.state._replace(constants={}), 'constant', 'barred')
+
+
+def test_the_exported_file_plans_as_the_program_does(run, tmp_path):
+    cta.export(run, tmp_path / 'policy.jax')
+    file = jax.export.deserialize(bytearray((tmp_path / 'policy.jax').read_bytes()))
+    policy, envs = cta.load(run), [lights.Lights() for _ in range(3)]
+    goals = np.float32([env.reset(seed=seed)[1]['goal'] for seed, env in enumerate(envs)])
+    memory = np.zeros((3, file.in_avals[2].shape[1]), np.float32)
+    for _ in range(30):
+        states = np.float32([env.state for env in envs])
+        actions, memory = file.call(states, goals, memory)
+        np.testing.assert_allclose(actions, policy.act(states, goals), atol=1e-4)
+        for env, action in zip(envs, actions, strict=True):
+            env.step(action)
+
+
+def test_to_swap_two_blocks_it_first_puts_one_aside(tmp_path):
+    """In the data a block jumps every ten rows, and never lands near another."""
+    random, blocks, states = np.random.default_rng(0), np.array([[-1.0, -1], [1, 1], [-1, 1], [1, -1]]), []
+    while len(states) < 30_000:
+        block, place = random.integers(4), random.uniform(-1, 1, 2)
+        if np.linalg.norm(np.delete(blocks, block, axis=0) - place, axis=1).min() > 0.3:
+            blocks[block] = place
+            states += [np.append(random.normal(), blocks) for _ in range(10)]
+    data = {
+        'observations': states,
+        'actions': random.uniform(-1, 1, (30_000, 1)),
+        'terminals': np.arange(30_000) % 300 == 299,
+    }
+    settings = SETTINGS | {'weight_decay': 0.3, 'places': 8}
+    policy = cta.load(cta.train(data, agent='scout', settings=settings, train_steps=2000, save_dir=tmp_path))
+    found = policy.state.constants
+
+    def plan(start, goal):
+        ends = (skills.locate(np.append(0, np.ravel(x)), found) for x in (start, goal))
+        path = jax.jit(lambda *ends: policy.learner.apply(policy.state, 'search', *ends))(*ends)
+        return found['kinds'][found['move_kinds'][path[path >= 0]]].argmax(1) // 2
+
+    a, b, c, d, free = (-0.5, 0.1), (0.5, -0.1), (0, 0.8), (0.1, -0.8), (-0.7, -0.7)
+    assert plan([a, b, c, d], [free, b, c, d]).tolist() == [0]
+    assert plan([a, b, c, d], [b, free, c, d]).tolist() == [1, 0]
+    assert plan([a, b, c, d], [b, a, c, d]).tolist() in ([0, 1, 0], [1, 0, 1])
+
+
+def test_it_takes_stacked_frames_and_discrete_actions(tmp_path):
+    data = lights.play(4)
+    data['actions'] = np.where(data['observations'][:, 1] > 0.5, 2, 0)
+    settings = SETTINGS | {'discrete': True, 'frame_stack': 2, 'chunk_steps': 1}
+    policy = cta.load(cta.train(data, agent='scout', settings=settings, train_steps=200, save_dir=tmp_path))
+    states = np.tile([[0, 0, 0, 0, 0], [0, 0.9, 0, 0, 0]], 2)
+    assert policy.act(states, np.tile(np.eye(5)[3], 2)).tolist() == [0, 2]

@@ -1,0 +1,122 @@
+import jax
+import numpy as np
+import pytest
+
+from agents.planning import skills
+from agents.planning.search import beam_search
+from utils.data.dataset import Dataset
+from utils.data.sampler import Draw, Index
+from utils.errors import UserError
+
+ARM, BLOCK, ANGLE, SPRING, SWITCH, CONSTANT = range(6)
+SLIDE, PRESS = [True, False], [False, True]
+
+
+def episode(random, script):
+    """Each letter takes 30 rows. From its tenth, `s` slides the block for 4 rows, and `p` presses the switch for 2."""
+    states = np.zeros((30 * len(script), 6), np.float32)
+    states[:, ARM] = random.normal(size=len(states))
+    states[:, [BLOCK, ANGLE, SWITCH]] = *random.uniform(-1, 1, 2), random.integers(2)
+    for number, letter in enumerate(script):
+        after = states[30 * number + 10 :]
+        ramp = np.minimum(np.arange(1, len(after) + 1) / 4, 1)
+        if letter in 'sb':
+            after[:, BLOCK] += ramp * (-np.sign(after[0, BLOCK]) * random.uniform(0.5, 1) - after[0, BLOCK])
+            after[:, ANGLE] += ramp * random.choice([-0.25, 0.25])
+        if letter in 'pb':
+            after[0, SPRING], after[:, SWITCH] = 1, 1 - after[0, SWITCH]
+    return states
+
+
+def dataset(scripts):
+    random = np.random.default_rng(0)
+    episodes = [episode(random, script) for script in scripts]
+    states = np.concatenate(episodes)
+    return Dataset('toy', states, states[:, :1], np.cumsum([len(x) for x in episodes]) - 1)
+
+
+@pytest.fixture(scope='module')
+def found():
+    return skills.measure(dataset(['spspps', 'pssps'] * 30 + ['sb']), places=3, stride=25)
+
+
+def test_things_are_what_moves_set_and_not_what_wanders_drifts_or_springs_back(found):
+    assert found['things'].tolist() == [BLOCK, SWITCH]
+    assert found['switches'].tolist() == [False, True]
+
+
+def test_each_kind_of_move_is_shown_its_own_columns(found):
+    assert found['kinds'].tolist() == [PRESS, SLIDE]
+    views = [[column for column in view if column not in (CONSTANT, 6)] for view in found['views'].tolist()]
+    assert views == [[ARM, SPRING, SWITCH], [ARM, BLOCK, ANGLE], [ARM]]
+    assert found['move_kinds'].tolist() == [0, 1, 1, 1, 1]
+
+
+def test_a_move_ends_once_the_world_has_settled_and_accidents_have_no_kind(found):
+    cut = skills.segments(dataset(['sp', 'p.sb', '.']), found)
+    assert np.transpose(cut).tolist() == [
+        [0, 18, 1],
+        [18, 46, 0],
+        [46, 59, -1],  # The end of an episode.
+        [60, 76, 0],
+        [76, 138, -1],  # Too slow.
+        [138, 168, -1],  # Both at once, which is rare.
+        [168, 179, -1],
+        [180, 209, -1],
+    ]
+
+
+def test_data_in_which_nothing_happens_has_no_move(found):
+    assert np.transpose(skills.segments(dataset(['.']), found)).tolist() == [[0, 29, -1]]
+
+
+def test_where_nothing_stays_put_a_move_is_a_stride_within_its_episode():
+    states = np.random.default_rng(0).normal(size=(23, 2)).astype(np.float32)
+    data = Dataset('noise', states, states, np.array([9, 22]))
+    found = skills.measure(data, places=2, stride=5)
+    assert found['things'].tolist() == [0, 1]
+    assert np.transpose(skills.segments(data, found)[:2]).tolist() == [[0, 5], [5, 9], [10, 15], [15, 20], [20, 22]]
+
+
+def test_a_transition_is_drawn_with_the_move_that_it_lies_in(found):
+    data = dataset(['sp', 'ps'])
+    draw = Draw(jax.device_put(Index.of(data, skills.segments(data, found))), jax.random.key(0), 2000)
+    first, last, _ = draw.segment()
+    assert len(np.unique(draw.rows)) == 118
+    assert ((first <= draw.rows) & (draw.rows < last)).all()
+
+
+def test_the_search_finds_the_fewest_presses_though_the_first_ones_light_more_lamps():
+    cells = np.indices((4, 5)).reshape(2, -1).T
+    presses = (np.abs(cells[:, None] - cells).sum(-1) <= 1).astype(np.float32)
+
+    def expand(states):
+        return abs(states[:, None] - presses), jax.numpy.ones((len(states), 20))
+
+    solve = jax.jit(lambda start: beam_search(start, expand, lambda states: 40 * states.sum(1), 1024, 24))
+    for count in (1, 7, 12):
+        chosen = np.random.default_rng(count).choice(20, count, replace=False)
+        path = solve(presses[chosen].sum(0) % 2)
+        assert sorted(path[path >= 0].tolist()) == sorted(chosen)
+
+
+@pytest.mark.parametrize(('leap', 'path'), [(2.5, [1, -1, -1, -1]), (3.5, [0, 0, 0, -1])])
+def test_the_search_takes_the_cheaper_of_a_leap_and_three_steps(leap, path):
+    def expand(states):
+        return states[:, None] + np.array([[1.0], [3.0]]), jax.numpy.tile(np.array([1, leap]), (len(states), 1))
+
+    assert beam_search(np.zeros(1), expand, lambda states: 10 * abs(states[:, 0] - 3), 4, 4).tolist() == path
+
+
+def test_a_switch_bars_a_move_that_the_data_never_makes_against_it(found):
+    assert not found['barred'].any()
+    data = dataset(['spps'] * 120)
+    on = data.observations[:, SWITCH].reshape(120, -1)
+    on[:] = on == on[:, :1]
+    assert np.argwhere(skills.measure(data, places=1, stride=25)['barred']).tolist() == [[1, 1, 0]]
+
+
+def test_things_that_change_in_countless_combinations_are_refused():
+    states = np.random.default_rng(0).integers(2, size=(500, 20)).repeat(30, axis=0).astype(np.float32)
+    with pytest.raises(UserError, match='up to 100 kinds of move'):
+        skills.measure(Dataset('lamps', states, states, np.array([len(states) - 1])), places=1, stride=25)

@@ -1,0 +1,83 @@
+"""A dual representation that is trained first, frozen, and shared."""
+
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import small
+
+from agents.parts.agent import Spec
+from agents.parts.networks import length_normalize
+from utils.training.compilation import jit_once
+from utils.training.trainer import Trainer
+
+RING = ('--env_name=ring:Ring-v0', '--eval_episodes=0', '--train_steps=4')
+
+
+@pytest.mark.parametrize('agent', ['cta', 'gcivl_dual'])
+def test_looked_up_embeddings_give_the_losses_of_the_joint_code(agent):
+    data, config = small.ring_dataset(), small.settings(agent, subgoal_steps=100)
+    joint, frozen = (small.learner(agent, Spec((2,), 1, frozen), **config) for frozen in (False, True))
+    state, batch = jit_once(joint.init)(0, {}), small.first_batch(joint, data)
+    batch.pop('goal_is_nearer', None)  # Without it, the subgoal is embedded as the equations say.
+    _, expected = jit_once(joint.loss)(state.params, state, batch)
+
+    trainer = Trainer(frozen, [frozen.start(state.params | state.fixed, 0, {})], data, None, look_up_embeddings=True)
+    [metrics] = trainer.advance(1)
+    assert expected.keys() - metrics.keys() == {'dual_value_loss', 'dual_critic_loss'}
+    for name in metrics.keys() - {'loss'}:
+        assert metrics[name] == pytest.approx(float(expected[name]), rel=1e-4, abs=1e-6), name
+    [after] = trainer.states()
+    for name in (name for name in state.params if name.startswith('dual/')):
+        np.testing.assert_array_equal(after.fixed[name], state.params[name])
+
+
+def test_a_subgoal_representation_of_zero_passes_no_enormous_gradient():
+    assert not jax.grad(lambda x: length_normalize(x).sum())(np.zeros(4, np.float32)).any()
+    assert np.linalg.norm(length_normalize(np.array([3.0, 4, 0, 0]))) == pytest.approx(2)
+
+
+def test_agents_share_one_first_stage_and_a_run_is_whole_without_it(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
+    [run] = small.run_dirs(cli(*flags, '--dual_steps=6'))
+    other = cli(*small.on_ring(tmp_path, 'gciql_dual'), *RING, '--dual_steps=6')
+    [first] = tmp_path.glob('exp/Debug/*/dual-*/sd000')
+    assert f'Already trained: {first}' in other.stderr
+    assert small.rows(first / 'train.csv')[-1]['step'] == 6
+
+    [borrower] = small.run_dirs(cli(*flags, f'--dual_from={small.run_dirs(other)[0]}'))
+    psi = small.weights(first, 'params/dual/psi/')
+    for folder in (run, borrower):
+        np.testing.assert_equal(list(small.weights(folder, 'fixed/dual/psi/').values()), list(psi.values()))
+    np.testing.assert_equal(small.weights(borrower), small.weights(run))
+
+    for extra, cause in (
+        ('--agent.dual_dim=8', 'has dual_dim=16, but this run has 8'),
+        ('--env_name=ring:OtherRing-v0', 'another environment'),
+    ):
+        assert cause in cli(*flags, f'--dual_from={first}', extra, ok=False).stderr
+
+    for folder in (first, small.run_dirs(other)[0]):
+        shutil.rmtree(folder)
+    assert 'Resuming at step 4' in cli(*flags, f'--dual_from={folder}', '--train_steps=8').stderr
+    assert 'overall' in cli('evaluate', borrower, '--eval_episodes=1', '--workers=1').stdout
+
+
+def test_restore_path_starts_from_another_runs_weights(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcbc'), '--train_steps=4', '--save_interval=2']
+    [parent] = small.run_dirs(cli(*flags))
+    restored = ['--agent.lr=1e-12', f'--restore_path={parent.parent}/sd*', '--seed=5']
+    [newest], [earlier] = (small.run_dirs(cli(*flags, *restored, *x)) for x in ([], ['--restore_epoch=2']))
+    kernel = 'params/actor/0/kernel'
+    np.testing.assert_allclose(small.weights(newest)[kernel], small.weights(parent)[kernel], atol=1e-8)
+    assert np.abs(small.weights(earlier)[kernel] - small.weights(parent)[kernel]).max() > 1e-4
+
+
+def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
+    [parent] = small.run_dirs(cli(*flags, '--dual_steps=6'))
+    [run] = small.run_dirs(cli(*flags, '--agent.lr=1e-12', f'--restore_path={parent}', '--seed=5'))
+    before, after = small.weights(parent, ''), small.weights(run, '')
+    np.testing.assert_allclose(after['params/dual/psi/0/kernel'], before['fixed/dual/psi/0/kernel'], atol=1e-8)
+    np.testing.assert_allclose(after['params/actor/0/kernel'], before['params/actor/0/kernel'], atol=1e-8)

@@ -1,0 +1,206 @@
+"""Play episodes in worker processes. Each worker steps several at once, on one batched policy call per step."""
+
+import collections
+import contextlib
+import dataclasses
+import re
+import threading
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from utils.console import Progress, say
+from utils.data.catalog import DATASETS
+from utils.environments.episodes import Episode, Outcome, Spaces, View
+from utils.environments.make import RENDERING_FIX
+from utils.environments.pool import EnvPool
+from utils.errors import UserError
+from utils.workers import Worker, WorkerLost
+
+STOP_SECONDS = 0.2  # Between looks at whether to stop.
+
+
+class Acts(Protocol):
+    view: View
+    memory_size: int
+
+    def step(
+        self, observations: np.ndarray, goals: np.ndarray, memory: np.ndarray, noise: np.ndarray, temperature: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`noise` has two uint32 per row, from which that row's randomness is drawn."""
+
+
+class Abandoned(Exception):
+    """Scoring was told to stop. No unfinished episode is ever counted."""
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluationSettings:
+    """How a policy is scored."""
+
+    episodes: int
+    tasks: int | None = None
+    temperature: float = 0.0
+    gaussian: float | None = None
+    video_episodes: int = 0
+    video_frame_skip: int = 3
+
+
+class Evaluator:
+    def __init__(self, env_name: str, workers: int, renders: bool = False) -> None:
+        """`env_name` is a dataset's name or a Gymnasium id."""
+        dataset_spec = DATASETS.get(env_name)
+        self._env_name, self._size = env_name, workers
+        self._arguments = dataset_spec.env_id if dataset_spec else env_name, renders
+        # A manipulation environment takes 160 MB. The batch never depends on `workers`, so neither does any rounding.
+        self._slots = 4 if dataset_spec and (dataset_spec.manipulation or dataset_spec.pixels) else 16
+        self._workers = [Worker(EnvPool, *self._arguments)]
+        self._workers[0].send('spaces')
+        self._spaces: Spaces | None = None
+
+    @property
+    def spaces(self) -> Spaces:
+        if self._spaces is None:
+            self._spaces = self._workers[0].receive()
+        return self._spaces
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.pop().close()
+
+    def tasks(self, evaluation: EvaluationSettings) -> tuple[str, ...]:
+        names = self.spaces.tasks or ('task1',)
+        if (evaluation.tasks or 0) > len(names):
+            raise UserError(f'--eval_tasks={evaluation.tasks}, but {self._env_name} has {len(names)}.')
+        return names[: evaluation.tasks]
+
+    def evaluate(
+        self, policy: Acts, seed: int, evaluation: EvaluationSettings, stop: threading.Event | None = None
+    ) -> dict[str, float]:
+        """Success per task and `overall`, as fractions."""
+        episodes = self._episodes(seed, evaluation, evaluation.episodes)
+        outcomes = self.play(policy, [episode for _, episode in episodes], evaluation.temperature, stop)
+        successes = np.reshape([outcome.success for outcome in outcomes], (-1, evaluation.episodes))
+        return dict(zip(self.tasks(evaluation), successes.mean(1).tolist(), strict=True)) | {
+            'overall': successes.mean().item()
+        }
+
+    def record_videos(
+        self,
+        policy: Acts,
+        seed: int,
+        evaluation: EvaluationSettings,
+        folder: Path,
+        step: int,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Replay each task's first episodes into MP4s. A renderer that fails costs the videos and nothing else."""
+        episodes = [
+            dataclasses.replace(
+                episode,
+                video=folder
+                / f'step{step}-{re.sub(r"[^A-Za-z0-9_]", "_", task)}-episode{episode.episode_seed[-1]}.mp4',
+                frame_skip=evaluation.video_frame_skip,
+            )
+            for task, episode in self._episodes(seed, evaluation, evaluation.video_episodes)
+        ]
+        if episodes:
+            try:
+                with contextlib.closing(Evaluator(self._env_name, self._size, renders=True)) as studio:
+                    studio.play(policy, episodes, evaluation.temperature, stop)
+                say(f'Videos: {folder}')
+            except UserError as error:
+                say(f'Going on without videos. {error}' + f' {RENDERING_FIX}' * (RENDERING_FIX not in str(error)))
+
+    def play(
+        self, policy: Acts, episodes: Sequence[Episode], temperature: float = 0.0, stop: threading.Event | None = None
+    ) -> list[Outcome]:
+        """Every episode's outcome. If a worker is lost, new ones replay the unfinished episodes, once."""
+        _ = self.spaces
+        outcomes: dict[int, Outcome] = {}
+        try:
+            self._play(policy, episodes, temperature, outcomes, stop)
+        except WorkerLost as error:
+            say(f'{error} Playing its episodes again.')
+            try:
+                self._play(policy, episodes, temperature, outcomes, stop)
+            except WorkerLost as again:
+                raise WorkerLost(
+                    f'{again} That is twice, so these episodes have no score. '
+                    'Check the environment and free memory, and run the same command again.'
+                ) from None
+        return [outcomes[number] for number in range(len(episodes))]
+
+    def _episodes(self, seed: int, evaluation: EvaluationSettings, count: int) -> list[tuple[str, Episode]]:
+        return [
+            (name, Episode((seed, task, number), {'task_id': task} if self.spaces.tasks else None, evaluation.gaussian))
+            for task, name in enumerate(self.tasks(evaluation), 1)
+            for number in range(count)
+        ]
+
+    def _play(
+        self,
+        policy: Acts,
+        episodes: Sequence[Episode],
+        temperature: float,
+        outcomes: dict[int, Outcome],
+        stop: threading.Event | None,
+    ) -> None:
+        todo = [number for number in range(len(episodes)) if number not in outcomes]
+        if not todo:
+            return
+        # An episode always takes the same row of the batch, whichever worker plays it.
+        queues = [collections.deque(n for n in todo if n % self._slots == slot) for slot in range(self._slots)]
+        self._workers += [
+            Worker(EnvPool, *self._arguments) for _ in range(len(self._workers), min(self._size, len(todo)))
+        ]
+        share, failed = -(-len(todo) // len(self._workers)), threading.Event()
+
+        def drive(worker: Worker) -> None:
+            playing: dict[int, int] = {}
+            memory = np.zeros((self._slots, policy.memory_size), np.float32)
+            noise = np.zeros((self._slots, 2), np.uint32)  # The episode's key, and its step.
+            inputs = None
+            while not failed.is_set():
+                for slot, queue in enumerate(queues):
+                    if slot not in playing and len(playing) < share:
+                        try:
+                            playing[slot] = queue.popleft()
+                        except IndexError:
+                            continue
+                        episode = episodes[playing[slot]]
+                        pair = np.array(worker.call('start', slot, episode, policy.view))
+                        inputs = np.repeat(pair[:, None], self._slots, axis=1) if inputs is None else inputs
+                        inputs[:, slot], memory[slot] = pair, 0
+                        noise[slot] = np.random.SeedSequence([*episode.episode_seed, 2]).generate_state(1)[0], 0
+                if inputs is None or not playing:
+                    return
+                actions, memory[:] = policy.step(inputs[0], inputs[1], memory, noise, temperature)
+                noise[:, 1] += 1
+                for slot, result in zip(list(playing), worker.call('step', list(playing), actions), strict=True):
+                    if isinstance(result, Outcome):
+                        outcomes[playing.pop(slot)] = result
+                        progress.advance()
+                    else:
+                        inputs[0, slot] = result
+
+        progress = Progress('score', len(episodes), 'episode', len(outcomes))
+        with progress, ThreadPoolExecutor(len(self._workers)) as pool:
+            try:
+                running = {pool.submit(drive, worker) for worker in self._workers}
+                while running:
+                    if stop and stop.is_set():  # Seen here, so that it does not wait for a worker that hangs.
+                        raise Abandoned
+                    done, running = wait(running, STOP_SECONDS, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+            except BaseException:
+                failed.set()
+                for worker in self._workers:
+                    worker.dismiss()
+                pool.shutdown()
+                self.close()
+                raise

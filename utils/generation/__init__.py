@@ -1,0 +1,1 @@
+"""Datasets made with OGBench's scripted policies."""

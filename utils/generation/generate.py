@@ -1,0 +1,106 @@
+"""Make a dataset in OGBench's file format, on all cores, with the same bytes however the work is split."""
+
+import contextlib
+import importlib.metadata
+import json
+import shutil
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from utils.console import Progress, say
+from utils.data.catalog import DATASETS, DatasetSpec
+from utils.data.npz import provenance, validation_path
+from utils.errors import UserError
+from utils.files import atomic_write, sole_maker
+from utils.workers import Worker, WorkerLost, distribute
+
+SIMULATOR = ('ogbench', 'mujoco', 'dm_control')
+
+
+def check_can_generate(dataset_spec: DatasetSpec) -> None:
+    if not dataset_spec.can_generate:
+        raise UserError(
+            f'{dataset_spec.name} cannot be generated: it needs an expert policy that OGBench does not ship. '
+            'Use --dataset=official.'
+        )
+
+
+def generated_path(
+    directory: Path, dataset_spec: DatasetSpec, episodes: int, seed: int = 0, mujoco: str | None = None
+) -> Path:
+    """Where the file is kept that this version of MuJoCo makes. By default, that is the installed one."""
+    physics = mujoco or importlib.metadata.version('mujoco')
+    return directory / 'generated' / f'{dataset_spec.name}-{episodes}ep-seed{seed}-mujoco{physics}.npz'
+
+
+def generate(dataset_spec: DatasetSpec, path: Path, episodes: int, workers: int, seed: int = 0) -> None:
+    """Write `path` and its validation file, unless they are there. An interrupted call goes on where it stopped."""
+    check_can_generate(dataset_spec)
+    if path.suffix != '.npz':
+        raise UserError(f'{path} must end in .npz.')
+    if path.stem.removesuffix('-val') in DATASETS:
+        raise UserError(f'{path.name} is the name of an official file, and would be taken for it. Choose another.')
+    recipe: dict[str, Any] = {'generated': dataset_spec.name, 'episodes': episodes, 'seed': seed}
+    recipe |= {package: importlib.metadata.version(package) for package in SIMULATOR}
+    files = (path, validation_path(path))
+    parts = path.with_name(f'.{generated_path(path, dataset_spec, episodes, seed).stem}.{path.stem}.parts')
+
+    def finished() -> bool:
+        for file in files:
+            made = provenance(file) if file.exists() else recipe
+            if any(made.get(key) != recipe[key] for key in ('generated', 'episodes', 'seed', 'mujoco')):
+                raise UserError(f'{file} exists and holds other data. Move it, or choose another --out.')
+        return all(file.exists() for file in files)
+
+    if finished() and not parts.exists():
+        return
+    with sole_maker(path):
+        if not finished():
+            say(f'Generating {episodes} episodes of {dataset_spec.name} into {path}')
+            splits = [
+                {(seed, split, index): parts / f'{split}-{index}.npz' for index in range(count)}
+                for split, count in enumerate((episodes, max(episodes // 10, 1)))
+            ]
+            parts.mkdir(exist_ok=True)
+            try:
+                _collect(dataset_spec, splits[0] | splits[1], workers)
+            except WorkerLost as error:
+                raise UserError(f'{error} Finished episodes are kept, and the same command goes on.') from None
+            for file, split in zip(files, splits, strict=True):
+                _join(list(split.values()), file, recipe, compress=dataset_spec.pixels)
+        shutil.rmtree(parts, ignore_errors=True)
+
+
+def _collect(dataset_spec: DatasetSpec, parts: dict[Any, Path], workers: int) -> None:
+    from utils.generation.collect import Collector
+
+    missing = [episode_seed for episode_seed, part in parts.items() if not part.exists()]
+    with contextlib.ExitStack() as stack:
+        pool = [stack.enter_context(contextlib.closing(Worker(Collector, dataset_spec))) for _ in missing[:workers]]
+        for worker in pool:
+            worker.patience *= 20 if dataset_spec.visual else 1  # Without a GPU, rendering one episode takes minutes.
+        progress = stack.enter_context(Progress('generate', len(parts), 'episode', len(parts) - len(missing)))
+        for episode_seed, episode in distribute(pool, 'episode', missing):
+            with atomic_write(parts[episode_seed]) as file:
+                (np.savez_compressed if dataset_spec.pixels else np.savez)(file, **episode)
+            progress.advance()
+
+
+def _join(parts: Sequence[Path], path: Path, recipe: dict[str, Any], compress: bool) -> None:
+    """Concatenate episodes of equal length into one archive, holding one at a time. No member carries the time."""
+    with np.load(parts[0]) as first:
+        headers = {key: np.lib.format.header_data_from_array_1_0(first[key]) for key in first}
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with atomic_write(path) as file, zipfile.ZipFile(file, 'w', method, compresslevel=1) as archive:
+        archive.comment = json.dumps(recipe).encode()
+        for key, header in headers.items():
+            rows, *rest = header['shape']
+            with archive.open(f'{key}.npy', 'w', force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, header | {'shape': (rows * len(parts), *rest)})
+                for part in parts:
+                    with np.load(part) as episode:
+                        member.write(episode[key].tobytes())
