@@ -75,13 +75,13 @@ class Agent(nn.Module):
 
     def losses(self, batch: Batch, key: Array) -> Losses:
         """Named scalar losses. Training minimises their sum. `utils.data.sampler.Batch` lists the batch's keys."""
-        raise NotImplementedError
+        raise UserError(f'{type(self).__name__} has no `losses` method, so it cannot be trained. Add one.')
 
     def act(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:
         """Actions (B, action_dim), and the next step's memory (B, memory_size). An episode starts with zeros."""
-        raise NotImplementedError
+        raise UserError(f'{type(self).__name__} has no `act` method, so it cannot be evaluated. Add one.')
 
     def state_value(self, observations: Array, goals: Array) -> Array | None:
         """V(s, g), of shape (B,), where the agent has one."""

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from cta.experiments.record import EVALUATION
+from cta.experiments.record import EVALUATION, evaluation_seed
 from cta.experiments.resolve import PAPER, check_evaluation, evaluation_settings
 from cta.experiments.saved import SavedRun
 from cta.options import EvaluateOptions
@@ -27,7 +27,8 @@ def evaluate(options: EvaluateOptions) -> None:
     if not options.eval_episodes:
         raise UserError('--eval_episodes must be at least 1 here.')
     check_evaluation(options, saved.flags['agent']['discrete'])
-    seed, evaluation = saved.flags['seed'] if options.seed is None else options.seed, evaluation_settings(options)
+    seed = evaluation_seed(saved.flags, saved.flags['seed'] if options.seed is None else options.seed, saved.step)
+    evaluation = evaluation_settings(options)
     with contextlib.closing(Evaluator(saved.flags['env_name'], options.workers or usable_cores())) as evaluator:
         policy = saved.policy(options.agent, options.eval_on_cpu, acts=True)
         say(f'Evaluating in {saved.flags["env_name"]}, under MuJoCo {version("mujoco")}.')

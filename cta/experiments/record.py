@@ -43,12 +43,18 @@ def describe(
         'seed': int(state.seed),
         'data': data.record(),
         'inherited': inherited,
+        'shared_episodes_until': 0,
         'spec': dataclasses.asdict(learner.agent.spec),
         'parameters': sum(x.size for x in state.params.values()),
         'versions': versions(),
         'device': jax.devices()[0].device_kind,
         'created': datetime.datetime.now(datetime.UTC).isoformat(timespec='seconds'),
     }
+
+
+def evaluation_seed(flags: dict[str, Any], seed: int, step: int) -> tuple[int, int]:
+    """Each checkpoint is evaluated on episodes of its own. Format 1 evaluated all on those that step 0 stands for."""
+    return seed, step if step > flags.get('shared_episodes_until', step) else 0
 
 
 def check_same_data(folder: Path, data: Data) -> None:
@@ -67,7 +73,8 @@ def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
                 f'{folder} is at step {step:,}, past --train_steps={flags["train_steps"]}. Raise that, {ELSEWHERE}'
             )
         flags = flags | {key: old[key] for key in ('inherited', 'created')}
-        evaluated = (int(row['step']) for row in CsvLog(folder / 'eval.csv', step).rows)
+        evaluated = [int(row['step']) for row in CsvLog(folder / 'eval.csv', step).rows]
+        flags['shared_episodes_until'] = old.get('shared_episodes_until', max(evaluated, default=0))
         flags['eval_mujoco'] = {str(at): eval_mujoco(old, at) for at in evaluated}
         if step == flags['train_steps']:
             flags |= {key: old[key] for key in ('versions', 'device')}
@@ -76,7 +83,7 @@ def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
         elif (folder / 'eval.csv').exists() and any(old[key] != flags[key] for key in EVALUATION):
             aside = folder / f'eval-{len(list(folder.glob("eval-*.csv"))) + 1}-of-{old["eval_episodes"]}-episodes.csv'
             (folder / 'eval.csv').rename(aside)
-            flags['eval_mujoco'] = {}
+            flags |= {'eval_mujoco': {}, 'shared_episodes_until': 0}
             say(f'The evaluation flags have changed, so earlier results were moved to {aside}')
     write_flags(folder, flags)
     return flags

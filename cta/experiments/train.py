@@ -11,6 +11,7 @@ from agents.parts.agent import Spec
 from cta.experiments import inherit, record
 from cta.experiments.evaluate import print_success
 from cta.experiments.experiment import Experiment
+from cta.experiments.preflight import check_acts
 from cta.experiments.resolve import check_encoder
 from cta.experiments.saved import SavedRun, restore
 from cta.experiments.source import Data
@@ -20,7 +21,7 @@ from utils.environments.evaluation import Abandoned, Evaluator
 from utils.environments.fit import fit
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints
-from utils.runs.folder import claim
+from utils.runs.folder import claim, read_flags
 from utils.runs.run import Run
 from utils.runs.sinks import Sinks
 from utils.training.compilation import cache_compilations, jit_once
@@ -101,6 +102,8 @@ def _train(
         else:
             state = init(seed, constants)
             state = inherit.inherit(learner, state, parent) if parent else state
+        if evaluator and schedule.evaluated and not states:
+            check_acts(learner, state)
         inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None
         written = record.reconcile(
             folder, record.describe(experiment, learner, data, state, inherited), int(state.step)
@@ -137,11 +140,12 @@ def _evaluate(
     parts = {part: section(stored, part) for part in ('params', 'fixed', 'constants')}
     state = State(step, stored['seed'], optimizer=None, **parts)
     policy, seed = Policy(learner, state, experiment.eval_on_cpu), int(state.seed)
+    starts = record.evaluation_seed(read_flags(run.folder), seed, step)
     with contextlib.suppress(Abandoned):
-        success = evaluator.evaluate(policy, seed, evaluation, stop)
+        success = evaluator.evaluate(policy, starts, evaluation, stop)
         run.log_evaluation(step, success)
         say(f'{run.folder.name} step {step:,}: {success["overall"]:.1%} success')
-        evaluator.record_videos(policy, seed, evaluation, run.folder / 'videos', step, stop)
+        evaluator.record_videos(policy, starts, evaluation, run.folder / 'videos', step, stop)
 
 
 def _announce(experiment: Experiment) -> None:

@@ -78,9 +78,9 @@ class Evaluator:
         return names[: evaluation.tasks]
 
     def evaluate(
-        self, policy: Acts, seed: int, evaluation: EvaluationSettings, stop: threading.Event | None = None
+        self, policy: Acts, seed: tuple[int, int], evaluation: EvaluationSettings, stop: threading.Event | None = None
     ) -> dict[str, float]:
-        """Success per task and `overall`, as fractions."""
+        """Success per task and `overall`, as fractions. `seed` is the run's seed, and the step of the checkpoint."""
         episodes = self._episodes(seed, evaluation, evaluation.episodes)
         outcomes = self.play(policy, [episode for _, episode in episodes], evaluation.temperature, stop)
         successes = np.reshape([outcome.success for outcome in outcomes], (-1, evaluation.episodes))
@@ -91,7 +91,7 @@ class Evaluator:
     def record_videos(
         self,
         policy: Acts,
-        seed: int,
+        seed: tuple[int, int],
         evaluation: EvaluationSettings,
         folder: Path,
         step: int,
@@ -101,8 +101,7 @@ class Evaluator:
         episodes = [
             dataclasses.replace(
                 episode,
-                video=folder
-                / f'step{step}-{re.sub(r"[^A-Za-z0-9_]", "_", task)}-episode{episode.episode_seed[-1]}.mp4',
+                video=folder / f'step{step}-{re.sub(r"[^A-Za-z0-9_]", "_", task)}-episode{episode.episode_seed[2]}.mp4',
                 frame_skip=evaluation.video_frame_skip,
             )
             for task, episode in self._episodes(seed, evaluation, evaluation.video_episodes)
@@ -134,9 +133,16 @@ class Evaluator:
                 ) from None
         return [outcomes[number] for number in range(len(episodes))]
 
-    def _episodes(self, seed: int, evaluation: EvaluationSettings, count: int) -> list[tuple[str, Episode]]:
+    def _episodes(self, seed: tuple[int, int], evaluation: EvaluationSettings, count: int) -> list[tuple[str, Episode]]:
         return [
-            (name, Episode((seed, task, number), {'task_id': task} if self.spaces.tasks else None, evaluation.gaussian))
+            (
+                name,
+                Episode(
+                    (seed[0], task, number, *filter(None, seed[1:])),
+                    {'task_id': task} if self.spaces.tasks else None,
+                    evaluation.gaussian,
+                ),
+            )
             for task, name in enumerate(self.tasks(evaluation), 1)
             for number in range(count)
         ]

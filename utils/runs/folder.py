@@ -11,7 +11,7 @@ import filelock
 from utils.errors import UserError
 from utils.files import sole_maker, write_text
 
-FORMAT = 1
+FORMAT = 2
 
 
 def read_flags(folder: Path) -> dict[str, Any]:

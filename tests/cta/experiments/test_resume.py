@@ -192,9 +192,9 @@ def test_a_newer_format_and_another_agents_checkpoint_are_refused(cli, command, 
     assert 'checkpoint of another agent: gcivl, not gcbc' in cli('evaluate', copy, '--agent=gcbc', ok=False).stderr
     other = [*TINY, f'--dataset={saved(tmp_path / "walk.npz")}', f'--save_dir={tmp_path}/other']
     assert 'another agent: gcivl, not gcbc' in cli(*other, f'--restore_path={copy}', ok=False).stderr
-    (copy / 'flags.json').write_text(json.dumps(json.loads((copy / 'flags.json').read_text()) | {'format_version': 2}))
+    (copy / 'flags.json').write_text(json.dumps(json.loads((copy / 'flags.json').read_text()) | {'format_version': 3}))
     for arguments in (command, ['evaluate', copy], ['export', copy]):
-        assert 'has format 2, newer than this release reads' in cli(*arguments, ok=False).stderr
+        assert 'has format 3, newer than this release reads' in cli(*arguments, ok=False).stderr
 
 
 def test_a_folder_that_cannot_be_written_is_refused(cli, command, tmp_path):

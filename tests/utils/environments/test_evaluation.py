@@ -66,7 +66,7 @@ def test_an_ogbench_episode_depends_on_seed_task_and_number_alone(name):
 
 def test_workers_never_import_jax():
     with contextlib.closing(Evaluator('own_world:WithoutJax-v0', 1)) as evaluator:
-        assert evaluator.evaluate(Scripted(evaluator), 0, EvaluationSettings(1))['overall'] == 1
+        assert evaluator.evaluate(Scripted(evaluator), (0, 0), EvaluationSettings(1))['overall'] == 1
 
 
 @pytest.fixture
