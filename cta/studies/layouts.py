@@ -11,6 +11,7 @@ from utils.data.catalog import DatasetSpec
 from utils.worlds import switches
 
 OFF_ON = ('off', 'on')
+ARM_SIZE = 19  # In OGBench's manipulation environments, an observation starts with this many columns for the arm.
 
 
 @dataclasses.dataclass(frozen=True)

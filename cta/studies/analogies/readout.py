@@ -1,5 +1,6 @@
-"""What a saved run's networks say about rows of a dataset."""
+"""Apply a saved run's networks to the states of a dataset."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -11,28 +12,39 @@ from jax import Array
 from cta.policy import Policy
 from utils.data.dataset import Dataset
 from utils.data.sampler import Index, join_frames
+from utils.errors import UserError
 from utils.training.learner import Learner
 from utils.training.state import State
 
 BATCH = 256
+PairFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Of observations and goals, both (B, ...).
+DUAL_VALUE, VALUE = 'φ(s)·ψ(g)', 'V(s, g)'
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _dual_value(learner: Learner, state: State, *pair: Array) -> Any:
-    # Each φ belongs with its own ψ. The product of the two means would be half noise.
+    # The mean of the members' products: a member's φ has no meaning with another member's ψ.
     return learner.apply(state, 'dual_value', *(learner.observe(state.constants, x) for x in pair)).mean(0)
 
 
-def dual_value(policy: Policy, observations: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """φ(s)·ψ(g) / √dim, as the mean over the ensemble. A run with a frozen representation holds no trained φ."""
-    return np.asarray(_dual_value(policy.learner, policy.state, observations, goals))
+def value_functions(policy: Policy) -> dict[str, PairFunction]:
+    """The run's values, by name. A frozen representation has no trained φ, and some agents have no V."""
+    agent, functions = policy.learner.agent, dict[str, PairFunction]()
+    if not agent.has_dual:
+        raise UserError(f'{type(agent).__name__} has no dual representation.')
+    if not agent.spec.frozen_dual:
+        functions[DUAL_VALUE] = lambda *pair: np.asarray(_dual_value(policy.learner, policy.state, *pair))
+    with contextlib.suppress(UserError):
+        policy.value(*np.zeros((2, BATCH, *policy.learner.input.shape), policy.learner.input.dtype))
+        functions[VALUE] = policy.value
+    return functions
 
 
-def over_rows(function: Callable[..., np.ndarray], policy: Policy, data: Dataset, *rows: np.ndarray) -> np.ndarray:
-    """`function` of the observations at each array of rows, a batch at a time, with frames stacked as in training."""
-    index, answers = jax.tree.map(jax.numpy.asarray, Index.of(data)), []
-    for start in range(0, len(rows[0]), BATCH):
-        # The last batch is filled up, so that one shape is compiled.
-        stacks = (index.stacked(np.resize(x[start : start + BATCH], BATCH), policy.view.frame_stack) for x in rows)  # type: ignore[arg-type]
-        answers.append(function(*(np.asarray(join_frames(data.observations[np.asarray(x)])) for x in stacks)))  # type: ignore[arg-type]
-    return np.concatenate(answers)[: len(rows[0])]
+def apply_at(function: PairFunction, policy: Policy, data: Dataset, *indices: np.ndarray) -> np.ndarray:
+    """`function` of the states and the goals at two arrays of indices (N,), with frames stacked as in training."""
+    index, outputs = jax.tree.map(jax.numpy.asarray, Index.of(data)), []
+    for start in range(0, len(indices[0]), BATCH):
+        # The last batch is padded, so that one shape is compiled.
+        stacks = (index.stacked(np.resize(x[start : start + BATCH], BATCH), policy.view.frame_stack) for x in indices)  # type: ignore[arg-type]
+        outputs.append(function(*(np.asarray(join_frames(data.observations[np.asarray(x)])) for x in stacks)))  # type: ignore[arg-type]
+    return np.concatenate(outputs)[: len(indices[0])]

@@ -1,8 +1,6 @@
 """The work of `analogies`: one method for each figure, which also notes its numbers."""
 
-import functools
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,6 @@ from scipy.stats import spearmanr
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-import agents
 from agents.parts import published
 from agents.parts.first_stage import has_representation
 from cta.experiments.saved import SavedRun
@@ -21,8 +18,9 @@ from cta.options import AnalogiesOptions
 from cta.report.plots import render
 from cta.report.section import NOTHING
 from cta.studies.analogies import camera, plots, probes
-from cta.studies.analogies.readout import dual_value, over_rows
-from cta.studies.layouts import layout_of
+from cta.studies.analogies.objects import steps_per_object
+from cta.studies.analogies.readout import DUAL_VALUE, VALUE, PairFunction, apply_at, value_functions
+from cta.studies.layouts import ARM_SIZE, layout_of
 from utils.console import say, table
 from utils.data.catalog import DATASETS
 from utils.data.npz import validation_path
@@ -48,7 +46,7 @@ class Survey:
             )
         self.dataset_spec = DATASETS.get(run['env_name'])
         self.layout = layout_of(self.dataset_spec)
-        self.steps = options.steps or (published.analogy_steps(self.dataset_spec))
+        self.steps = options.steps or published.analogy_steps(self.dataset_spec)
         self.path = options.dataset.expanduser() if options.dataset else self._own_data()
         self.data = read(self.path, config['discrete'], cache=options.dataset_dir.expanduser() / 'unpacked')
         shape, expected = self.data.observations.shape[1:], tuple(run['spec']['observation_shape'])
@@ -65,7 +63,7 @@ class Survey:
             )
         self.found = every[self._rng().permutation(len(every))[: options.count]]
         self.policy = self.saved.policy(options.agent)
-        self.has_phi = not run['spec']['frozen_dual']
+        self.values = value_functions(self.policy)
         self.analogies = self._over(self.policy.analogy, self.found.rows, self.steps)
         # By default a fairly long analogy: in many short ones, nothing happens.
         long = self.found.rows[np.linalg.norm(self.analogies, axis=1).argsort()[len(self.found) * 3 // 4]]
@@ -79,6 +77,7 @@ class Survey:
         with sole_maker(out / 'numbers.json'):
             if self.layout:
                 self.probe()
+            self.objects()
             for draw in (self.value, self.field, self.nearest, self.map):
                 figure = draw()
                 for suffix in ('png', 'pdf'):  # None is left from an earlier call.
@@ -101,6 +100,15 @@ class Survey:
         self.numbers['accuracy'] = rows
         cells = [[probe, *(NOTHING if x is None else f'{x:.1%}' for x in row.values())] for probe, row in rows.items()]
         print(table([['accuracy', *columns], *cells]))
+
+    def objects(self) -> None:
+        if found := steps_per_object(self.policy, self.dataset_spec, self.data.observations, self.options.seed):
+            self.numbers['steps_per_object'] = found
+            cells = [
+                [name, *(NOTHING if x is None else f'{round(x, 1):g}' for x in row.values())]
+                for name, row in found.items()
+            ]
+            print(table([['median steps to change one object', 'pairs', *self.values], *cells]))
 
     def map(self) -> Figure:
         say('Computing the t-SNE map.')
@@ -131,14 +139,9 @@ class Survey:
 
     def value(self) -> Figure | None:
         rows, steps = probes.later_rows(self.data, self._rng(), SAMPLES, 10 * self.steps)
-        values = {}
-        if self.has_phi:
-            values['φ(s)·ψ(g)'] = self._over(functools.partial(dual_value, self.policy), rows, steps)
-        if self.saved.flags['agent']['agent_name'] != agents.FIRST_STAGE:
-            try:
-                values['V(s, g)'] = self._over(self.policy.value, rows, steps)
-            except UserError as error:
-                say(str(error))
+        values = {name: self._over(function, rows, steps) for name, function in self.values.items()}
+        if VALUE not in values:
+            say(f'This run has no {VALUE}, so that is left out.')
         panels = {self._correlated('value', name, 'steps taken', x, steps): x for name, x in values.items()}
         return plots.trends(steps, panels, 'steps taken from s to g') if panels else None
 
@@ -146,13 +149,13 @@ class Survey:
         """The difference field, over all of the exact world's states: how much nearer x is to g than to s."""
         if not self.dataset_spec or self.dataset_spec.family != 'switches':
             return None
-        if not self.has_phi:
+        if DUAL_VALUE not in self.values:
             say("The field was not drawn: a frozen representation has no φ. Name the first stage's run, in dual-*/.")
             return None
         x, s, g = switches.observe(self._rng().choice(switches.all_states(), (3, SAMPLES)))
         exact = switches.distance(x, s) - switches.distance(x, g)
         x, s, g = (np.tile(states, self.policy.view.frame_stack) for states in (x, s, g))
-        learned = dual_value(self.policy, x, g) - dual_value(self.policy, x, s)
+        learned = self.values[DUAL_VALUE](x, g) - self.values[DUAL_VALUE](x, s)
         title = self._correlated('field', 'φ(x)·α(s, g)', 'the exact field', learned, exact)
         return plots.trends(exact, {title: learned}, 'exact: d(x, s) − d(x, g)')
 
@@ -174,8 +177,8 @@ class Survey:
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.options.seed)
 
-    def _over(self, function: Callable[..., np.ndarray], rows: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
-        return over_rows(function, self.policy, self.data, rows, rows + steps)
+    def _over(self, function: PairFunction, rows: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
+        return apply_at(function, self.policy, self.data, rows, rows + steps)
 
     def _differences(self) -> np.ndarray:
         """g - s; of images, at every fourth pixel."""
@@ -191,7 +194,7 @@ class Survey:
             return plane, 'g - s, in its principal plane'
         if self.dataset_spec.family != 'cube':
             return raw[:, :2], "the agent's move"
-        cubes = raw[:, 19:].reshape(len(raw), -1, 9)[..., :2] / 10
+        cubes = raw[:, ARM_SIZE:].reshape(len(raw), -1, 9)[..., :2] / 10
         return cubes[np.arange(len(raw)), np.square(cubes).sum(-1).argmax(1)], "the cube's move"
 
     def _caption(self, head: str, window: probes.Windows) -> str:

@@ -54,6 +54,13 @@ def test_learned_analogies_tell_the_task_and_values_fall_with_the_steps_taken(nu
     assert pictures == {'map', 'nearest', 'value', 'field'}
 
 
+def test_a_trained_representation_sees_every_switch(numbers):
+    steps = {name: row['φ(s)·ψ(g)'] for name, row in numbers['steps_per_object'].items()}
+    assert abs(steps.pop('unchanged')) < 2
+    # The exact median is 7. An expectile below 1 overestimates a distance.
+    assert steps == pytest.approx(dict.fromkeys(SWITCHES.objects, 9), abs=3)
+
+
 def test_the_nearest_analogies_are_the_same_change_in_other_episodes(numbers):
     observations = read(Path(numbers['data'])).observations
     rows = np.array([numbers['nearest']['row'], *numbers['nearest']['rows']])
@@ -70,7 +77,9 @@ def test_a_frozen_representation_gives_the_same_analogies_and_never_its_untraine
     np.testing.assert_allclose(first.analogies, second.analogies, atol=1e-5)
     assert second.field() is None
     assert second.value()
+    second.objects()
     assert list(second.numbers['value_rank_correlation']) == ['V(s, g)']
+    assert list(second.numbers['steps_per_object']['west']) == ['pairs', 'V(s, g)']
 
 
 @pytest.mark.parametrize(
