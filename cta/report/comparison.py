@@ -21,7 +21,7 @@ def comparison_section(grid: Grid) -> Section:
     @functools.cache
     def beats(ours: Row, theirs: Row) -> Estimate | None:
         shared = [dataset for dataset in scores[ours] if dataset in scores[theirs]]
-        if ours is theirs or not shared:
+        if ours is theirs:
             return None
         if ranked.index(ours) > ranked.index(theirs) and (reverse := beats(theirs, ours)):
             interval = reverse.interval and (100 - reverse.interval[1], 100 - reverse.interval[0])
@@ -32,12 +32,11 @@ def comparison_section(grid: Grid) -> Section:
     lines = [[row.label, str(means[row]), str(sum(map(len, scores[row].values()))), covers[row]] for row in ranked]
     tables = [Table(caption, ['agent', 'interquartile mean', 'runs', 'datasets'], lines)]
     if len(ranked) > 1:
+        shortened = f' Columns are the first {RIVALS} rows.' * (len(ranked) > RIVALS)
         tables.append(
             Table(
                 "Probability, in percent, that a run of the row's agent beats a run of the column's, on the datasets "
-                'that both have. A tie counts half.'
-                + f' Columns are the first {RIVALS} rows.'
-                * (len(ranked) > RIVALS),
+                f'that both have. A tie counts half. Both need two seeds on each of those datasets.{shortened}',
                 ['agent', *(row.label for row in ranked[:RIVALS])],
                 [[row.label, *(str(beats(row, rival) or NOTHING) for rival in ranked[:RIVALS])] for row in ranked],
             )

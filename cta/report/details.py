@@ -1,4 +1,4 @@
-"""What stands behind the main table: tasks, parameters, videos, and each cell and run as plain numbers."""
+"""The details of the main table: tasks, parameters, videos, and each cell and run as plain numbers."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from cta.report import published
 from cta.report.results import OVERALL, UNSET, Result, text
-from cta.report.rows import Cell, Grid, Reference, group
+from cta.report.rows import Cell, Grid, group
 from cta.report.section import NOTHING, Section, Table, Video
-from cta.report.statistics import deviation, mean_and_deviation
+from cta.report.statistics import mean_and_std, sample_std
 
 VIDEO_BYTES = 20_000_000  # Videos are embedded in the page, which must stay small enough to send.
 
@@ -28,7 +29,7 @@ def tasks_section(grid: Grid) -> Section:
 
 def _task(runs: Sequence[Result], task: str) -> str:
     scores = [run.score(task) for run in runs]
-    return NOTHING if np.isnan(scores).any() else mean_and_deviation(scores)
+    return NOTHING if np.isnan(scores).any() else mean_and_std(scores)
 
 
 def parameters_section(grid: Grid) -> Section:
@@ -41,7 +42,7 @@ def parameters_section(grid: Grid) -> Section:
 
 
 def videos_section(grid: Grid) -> Section:
-    films = []
+    candidates = []
     for row, dataset, cell in grid.cells:
         for run in cell.runs:
             paths = sorted((run.folder / 'videos').glob('step*.mp4'))
@@ -51,30 +52,32 @@ def videos_section(grid: Grid) -> Section:
             if by_step := group(found, lambda match: int(match[1])):
                 for turn, match in enumerate(by_step[max(by_step)]):
                     caption = f'{row.label}, {dataset}, seed {run.seed}, step {max(by_step):,}: {text(match[2])}'
-                    films.append((turn, Video(caption, run.folder / 'videos' / f'{match[0]}.mp4')))
+                    candidates.append((turn, Video(caption, run.folder / 'videos' / f'{match[0]}.mp4')))
                 break
     shown, room = set(), VIDEO_BYTES
-    for _, video in sorted(films, key=lambda film: film[0]):  # Each cell gets one before any gets two.
+    for _, video in sorted(candidates, key=lambda candidate: candidate[0]):  # Each cell gets one before any gets two.
         if (size := video.path.stat().st_size) <= room:
             shown.add(video)
             room -= size
-    paragraph = "The newest videos of each cell's first filmed seed, with the goal on the left."
-    if len(shown) < len(films):
-        paragraph += f" {len(films) - len(shown)} more did not fit in the page; they are in the runs' videos folders."
-    videos = [video for _, video in films if video in shown]
-    return Section('videos', 'Videos', [paragraph] * bool(films), [], videos=videos)
+    paragraph = "The newest videos of each cell's first seed that has any, with the goal on the left."
+    if len(shown) < len(candidates):
+        paragraph += (
+            f" {len(candidates) - len(shown)} more did not fit in the page; they are in the runs' videos folders."
+        )
+    videos = [video for _, video in candidates if video in shown]
+    return Section('videos', 'Videos', [paragraph] * bool(candidates), [], videos=videos)
 
 
-def cells_section(grid: Grid, reference: Reference) -> Section:
+def cells_section(grid: Grid) -> Section:
     conditions = ('eval_episodes', 'train_steps', 'data', 'dataset_episodes', 'preset', 'mujoco', 'run_group')
     header = ['agent', 'dataset', 'mean', 'std', 'seeds', 'unfinished', 'scored_at']
     header += ['published_agent', 'published_mean', 'published_std', *conditions, 'device']
     lines = []
     for row, dataset, cell in grid.cells:
-        scores, figure = cell.scores, reference.figure(row.agent, dataset)
-        line = [row.label, dataset, _number(np.mean(scores).item() if scores else None), _number(deviation(scores))]
+        scores, figure = cell.scores, published.figure(row.agent, dataset)
+        line = [row.label, dataset, _number(np.mean(scores).item() if scores else None), _number(sample_std(scores))]
         line += [str(len(scores)), str(len(cell.runs) - len(scores)), _distinct(map(_scored_at, cell.finished))]
-        line += [reference.beside(row.agent), *map(str, figure)] if figure else [NOTHING] * 3
+        line += [published.compared_with(row.agent), *map(str, figure)] if figure else [NOTHING] * 3
         line += [NOTHING if cell.conditions[key] == UNSET else cell.conditions[key] for key in conditions]
         lines.append([*line, _distinct(run.device for run in cell.runs)])
     return Section('cells', 'Cells', [], [Table('Each cell of the main table, and how it was run.', header, lines)])
@@ -99,7 +102,7 @@ def unfinished_section(grid: Grid) -> Section:
                 latest = _number(run.success[max(run.success)][OVERALL] if run.success else None)
                 numbers = map(str, (run.seed, run.reached, run.train_steps))
                 lines.append([row.label, dataset, *numbers, latest, text(run.folder)])
-    table = Table('Runs that have not made their last evaluation, and so count in no score.', header, lines)
+    table = Table('Runs that have not made their last evaluation, and so are not counted.', header, lines)
     return Section('unfinished', 'Unfinished runs', [], [table] * bool(lines))
 
 

@@ -1,4 +1,4 @@
-"""Plain text, made safe for each format. Jinja2 does HTML's."""
+"""Escape plain text for each output format. Jinja2 escapes it for HTML."""
 
 import re
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from cta.report import results
-from cta.report.rows import group
+from cta.report.published import OOC
+from cta.report.rows import code_differences, group, label_of, varying
 from cta.report.section import NOTHING, Section, Table
-from cta.report.statistics import mean_and_deviation
+from cta.report.statistics import mean_and_std
 from utils.console import say
 
-Published = Mapping[str, Mapping[str, str]]  # A cell's text, by dataset and then by agent.
 PATTERN = 'ooc-*.json'
 COLUMNS = {  # By the data that was trained on, and the context that was asked for.
     ('cut', 'withheld'): 'withheld context',
@@ -40,12 +40,12 @@ class _Score:
     percent: Mapping[str, np.ndarray]  # By context: (pairs, 2), direct and total.
 
 
-def sections(roots: Sequence[Path], published: Published | None = None) -> list[Section]:
-    """One for each study that has a scored run under `roots`."""
-    return from_files((file for run in results.find(roots) for file in sorted(run.glob(PATTERN))), published or {})
+def sections(roots: Sequence[Path]) -> list[Section]:
+    """One for each study that has an evaluated run under `roots`."""
+    return from_files(file for run in results.find(roots) for file in sorted(run.glob(PATTERN)))
 
 
-def from_files(files: Iterable[Path], published: Published) -> list[Section]:
+def from_files(files: Iterable[Path]) -> list[Section]:
     scores = []
     for file in files:
         try:
@@ -53,7 +53,7 @@ def from_files(files: Iterable[Path], published: Published) -> list[Section]:
         except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
             say(results.text(f'Skipped {file}: it or its run is damaged ({type(error).__name__}: {error}).'))
     return [
-        _section('ooc' + f'_{number}' * (number > 1), study, members, published.get(study.dataset, {}))
+        _section('ooc' + f'_{number}' * (number > 1), study, members)
         for number, (study, members) in enumerate(group(scores, lambda score: score.study).items(), 1)
     ]
 
@@ -89,16 +89,15 @@ def _study(record: dict[str, Any]) -> _Study:
 
 def _rows(scores: Sequence[_Score]) -> dict[str, list[_Score]]:
     """By label: the agent, with what sets these runs apart from its others. A seed counts once."""
-    rows = {}
+    rows, code = {}, code_differences([score.run for score in scores])
     for agent, family in group(scores, lambda score: score.run.agent).items():
-        # Between two presets nearly every setting differs, and one word says why.
+        # Between two presets nearly every setting differs, so only the preset is named.
         presets = group(family, lambda score: score.settings['preset'])
         for preset, members in presets.items():
-            varying = [key for key in members[0].settings if len({x.settings.get(key) for x in members}) > 1]
+            keys = sorted(varying([score.settings for score in members]))
             for score in members:
-                parts = [f'preset={preset}'] * (len(presets) > 1) + [f'{x}={score.settings.get(x)}' for x in varying]
-                label = f'{agent} ({", ".join(parts)})' if parts else agent
-                rows[label, score.trained_on, score.run.seed] = score
+                parts = [f'preset={preset}'] * (len(presets) > 1) + [f'{x}={score.settings.get(x)}' for x in keys]
+                rows[label_of(agent, code[score.run] + parts), score.trained_on, score.run.seed] = score
     return {label: [rows[key] for key in keys] for label, keys in group(rows, lambda key: key[0]).items()}
 
 
@@ -106,7 +105,7 @@ def _cells(scores: Sequence[_Score], pairs: slice) -> list[str]:
     cells = []
     for data, context in COLUMNS:
         seeds = [score.percent[context][pairs].mean(0) for score in scores if score.trained_on == data]
-        cells.append('{} ({})'.format(*map(mean_and_deviation, np.transpose(seeds))) if seeds else NOTHING)
+        cells.append('{} ({})'.format(*map(mean_and_std, np.transpose(seeds))) if seeds else NOTHING)
     return cells
 
 
@@ -118,8 +117,8 @@ def _size(scores: Sequence[_Score]) -> list[str]:
     return [f'{settings["preset"]}, {settings["updates"]}{first}', seeds, settings['eval_episodes']]
 
 
-def _section(name: str, study: _Study, scores: Sequence[_Score], published: Mapping[str, str]) -> Section:
-    rows = _rows(scores)
+def _section(name: str, study: _Study, scores: Sequence[_Score]) -> Section:
+    rows, published = _rows(scores), OOC.get(study.dataset, {})
     ours = [[label, *_cells(members, slice(None)), *_size(members)] for label, members in rows.items()]
     theirs = [[f'{agent}, published', cell, *[NOTHING] * 6] for agent, cell in published.items()]
     each = [
@@ -131,13 +130,13 @@ def _section(name: str, study: _Study, scores: Sequence[_Score], published: Mapp
         'Each task was cut from the data in one context, and is then asked for in that context. Total success reaches '
         'the goal by any route. Direct success also does the task in the context that was asked for, and not only '
         'after changing it. The controls are the same tasks in contexts that the data still shows, and the same agent '
-        'trained on uncut data. Each run is scored at its last step.',
+        'trained on uncut data. Each run is evaluated at its last step.',
         study.about,
     ]
     if published:
         paragraphs[1] += (
             " Published rows are the CTA paper's, on official data. Its cut, starts and test of directness are not "
-            'public, and its pairs may differ, so they give a bearing and not a target.'
+            'public, and its pairs may differ, so the figures are not directly comparable.'
         )
     tables = [
         Table(

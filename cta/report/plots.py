@@ -1,4 +1,4 @@
-"""Drawing. Figures are made without pyplot, so they need no screen and leave no global state."""
+"""The report's figures. They are made without pyplot, so they need no screen and leave no global state."""
 
 import io
 import textwrap
@@ -33,7 +33,7 @@ MARKERS = 'os^Dv'
 class Curve(NamedTuple):
     x: np.ndarray
     mean: np.ndarray
-    deviation: np.ndarray
+    std: np.ndarray
     finished: bool
 
 
@@ -53,9 +53,9 @@ def curves(panels: Mapping[str, Mapping[str, Curve]], labels: Sequence[str], axi
     figure = Figure((width, 2.5 * rows + 0.4 + legend), layout='constrained')
     for i, (title, lines) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, i + 1)
-        for label, (x, mean, deviation, finished) in lines.items():
+        for label, (x, mean, std, finished) in lines.items():
             axes.plot(x, mean, linestyle='-' if finished else ':', linewidth=1.4, **styles[label])
-            axes.fill_between(x, mean - deviation, mean + deviation, color=styles[label]['color'], alpha=0.15, lw=0)
+            axes.fill_between(x, mean - std, mean + std, color=styles[label]['color'], alpha=0.15, lw=0)
         axes.set(title=title, xlabel=axis, ylabel='success (%)' * (i % columns == 0), xlim=(0, None), ylim=(-2, 102))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if axis == 'updates':

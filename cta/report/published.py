@@ -1,4 +1,4 @@
-"""What a report compares runs with: Table 1 of the CTA paper, its protocol, and each dataset's default settings."""
+"""What a report compares runs with: the CTA paper's figures, its protocol, and each dataset's default settings."""
 
 import dataclasses
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 from agents.parts import published
 from cta.options import TrainOptions
 from cta.report.results import FOREIGN, UNSET, Result, text
-from cta.report.rows import Reference
 from utils.data.catalog import DATASETS, TABLE1
 
-FIGURES = {  # Percent, mean±deviation, in the order of `TABLE1`.
+SOURCE, SEEDS = 'Table 1 of the CTA paper', 8
+STAND_INS = {'scout': 'cta'}  # For an agent with no published figures, the agent whose figures are shown beside it.
+FIGURES = {  # Percent, as mean±standard deviation, in the order of `TABLE1`.
     'gcbc': '5±1 6±2 1±1 1±1 2±0 0±0 0±0 0±0',
     'qrl': '5±1 5±1 1±0 0±0 1±0 0±0 0±0 0±0',
     'crl': '19±2 19±2 10±2 4±1 3±1 0±0 1±0 4±0',
@@ -23,7 +24,23 @@ FIGURES = {  # Percent, mean±deviation, in the order of `TABLE1`.
     'hiql_analogy': '80±5 74±4 30±3 11±2 72±9 50±5 0±0 0±0',
     'cta': '90±4 86±3 50±5 17±1 94±11 84±3 17±1 12±2',
 }
-MEANS = (1.9, 1.5, 7.5, 21.0, 38.6, 11.0, 18.0, 32.2, 34.1, 39.3, 39.6, 56.3)  # As printed, for the rows above.
+MEANS = dict(zip(FIGURES, (1.9, 1.5, 7.5, 21.0, 38.6, 11.0, 18.0, 32.2, 34.1, 39.3, 39.6, 56.3), strict=True))
+OOC = {  # The paper's out-of-combination study: direct (total) success in percent.
+    'scene-play-v0': {
+        'hiql': '19 ± 10 (42 ± 12)',
+        'gciql_dual': '51 ± 10 (63 ± 11)',
+        'hiql_dual': '45 ± 11 (87 ± 7)',
+        'hiql_analogy': '48 ± 14 (86 ± 6)',
+        'cta': '73 ± 9 (94 ± 4)',
+    },
+    'puzzle-4x4-play-v0': {
+        'hiql': '37 ± 11 (69 ± 9)',
+        'gciql_dual': '44 ± 11 (55 ± 12)',
+        'hiql_dual': '35 ± 17 (62 ± 13)',
+        'hiql_analogy': '66 ± 11 (95 ± 4)',
+        'cta': '80 ± 8 (100 ± 1)',
+    },
+}
 PROTOCOL: dict[str, Any] = {
     'data': 'official',
     'dataset_episodes': None,
@@ -43,7 +60,7 @@ def renamed(run: Result) -> Result:
 
 
 def defaults(run: Result) -> dict[str, str]:
-    """The published values for a run's dataset, under any that its folder records."""
+    """A run's conditions and settings had no flag been given: those that its folder records, or else the published."""
     dataset_spec = DATASETS.get(run.dataset)
     values: dict[str, Any] = PROTOCOL | {'trainer': 'cta', 'agent_file': None}
     values |= {'eval_interval': 100_000, 'run_group': TrainOptions.run_group}
@@ -58,17 +75,12 @@ def defaults(run: Result) -> dict[str, str]:
     return texts
 
 
-def _figure(cell: str) -> tuple[int, int]:
-    mean, deviation = cell.split('±')
-    return int(mean), int(deviation)
+def compared_with(agent: str) -> str:
+    return STAND_INS.get(agent, agent)
 
 
-REFERENCE = Reference(
-    source='Table 1 of the CTA paper',
-    figures={agent: dict(zip(TABLE1, map(_figure, row.split()), strict=True)) for agent, row in FIGURES.items()},
-    means=dict(zip(FIGURES, MEANS, strict=True)),
-    stand_ins={'scout': 'cta'},
-    protocol={key: text(value) for key, value in PROTOCOL.items()},
-    seeds=8,
-    defaults=defaults,
-)
+def figure(agent: str, dataset: str) -> tuple[int, ...] | None:
+    """The published mean and standard deviation that stand beside an agent's result on a dataset."""
+    if compared_with(agent) not in FIGURES or dataset not in TABLE1:
+        return None
+    return tuple(map(int, FIGURES[compared_with(agent)].split()[TABLE1.index(dataset)].split('±')))

@@ -7,8 +7,7 @@ from agents import FIRST_STAGE
 from cta.report import details, ooc_section, results
 from cta.report.comparison import comparison_section
 from cta.report.curves import curves_section
-from cta.report.published import REFERENCE, renamed
-from cta.report.published_ooc import PUBLISHED
+from cta.report.published import renamed
 from cta.report.rows import arrange
 from cta.report.success import success_section
 from cta.report.write import write
@@ -17,7 +16,7 @@ from utils.errors import UserError
 
 
 def write_report(dirs: Sequence[Path], out: Path | None = None) -> Path:
-    """Report on every run under `dirs`. Prints the main table and the page's path, and gives that path."""
+    """Report on every run under `dirs`. Prints the main table and the page's path, and returns that path."""
     roots = [path.expanduser() for path in dirs]
     out = (out or roots[0] / 'report').expanduser()
     for root in roots:
@@ -28,22 +27,22 @@ def write_report(dirs: Sequence[Path], out: Path | None = None) -> Path:
 
     found, skipped = results.read_all(roots)
     runs = [renamed(run) for run in found if run.agent != FIRST_STAGE]
-    grid = arrange([run for run in runs if run.evaluated], REFERENCE)
-    unscored = [run for run in runs if not run.evaluated and not any(run.folder.glob(ooc_section.PATTERN))]
-    skipped |= {run.folder: 'it was trained without scoring' for run in unscored} | dict(grid.repeats)
+    grid = arrange([run for run in runs if run.evaluated])
+    unevaluated = [run for run in runs if not run.evaluated and not any(run.folder.glob(ooc_section.PATTERN))]
+    skipped |= {run.folder: 'it was trained without evaluation' for run in unevaluated} | dict(grid.repeats)
     for folder, reason in skipped.items():
         say(results.text(f'Skipped {folder}: {reason}.'))
 
     sections = []
     if grid.rows:
-        sections += [success_section(grid, REFERENCE), details.unfinished_section(grid)]
+        sections += [success_section(grid), details.unfinished_section(grid)]
         sections += [comparison_section(grid), curves_section(grid), details.tasks_section(grid)]
         sections += [details.parameters_section(grid), details.videos_section(grid)]
-        sections += [details.cells_section(grid, REFERENCE), details.runs_section(grid)]
-    sections += ooc_section.sections(roots, PUBLISHED)
+        sections += [details.cells_section(grid), details.runs_section(grid)]
+    sections += ooc_section.sections(roots)
     if not sections:
         raise UserError(
-            f'No scored run was found in {", ".join(map(str, roots))}. '
+            f'No evaluated run was found in {", ".join(map(str, roots))}. '
             'Name the --save_dir of runs that were trained with --eval_episodes above 0.'
         )
     page = write([*sections, details.skipped_section(skipped)], out)

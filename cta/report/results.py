@@ -1,8 +1,12 @@
 """Find run folders and read their results: this project's, and those that OGBench's trainer writes."""
 
+import contextlib
 import csv
 import dataclasses
+import io
+import itertools
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,12 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from utils.data.catalog import DATASETS
 from utils.runs.folder import FORMAT, eval_mujoco
 
 OVERALL = 'overall'
 UNSET = str(None)
+Values = dict[str, float]
 FOREIGN = 'ogbench'  # The `trainer` of a folder that this project did not write.
-FLAGS = (  # Those that change a score.
+STATE_STEPS, PIXEL_STEPS = (800_000, 900_000, 1_000_000), (300_000, 400_000, 500_000)  # Behind published scores.
+FLAGS = (  # Those that can change a run's score.
     *('dataset_episodes', 'train_steps', 'dual_steps', 'dual_from', 'restore_path', 'restore_epoch'),
     *('eval_interval', 'eval_episodes', 'eval_tasks', 'eval_temperature', 'eval_gaussian', 'run_group'),
 )
@@ -36,9 +43,10 @@ class Result:
     agent: str
     dataset: str
     seed: int
-    conditions: Mapping[str, str]  # What any two runs can be compared by: data, simulator, length and scoring.
+    conditions: Mapping[str, str]  # What any two runs can be compared by: data, simulator, length and evaluation.
     settings: Mapping[str, str]  # The agent's own.
     defaults: Mapping[str, str]  # What both would have been with no flag given, where the folder says so.
+    code: Mapping[str, str]  # Hashes of the code that defines the run. Unedited built-in code has no entry.
     fingerprint: str
     parameters: int | None
     device: str | None
@@ -61,9 +69,15 @@ class Result:
 
     @property
     def score_steps(self) -> tuple[int, ...]:
-        """80%, 90% and 100% of the way where all three were scored, else the last. Never the best."""
-        steps = [self.train_steps * tenths / 10 for tenths in (8, 9, 10)]
-        return tuple(map(int, steps)) if all(step in self.success for step in steps) else (max(self.success),)
+        """The steps of the last three evaluations, or of the published three if the run has their length.
+
+        Where the three would reach back before 60% of training, it is the last alone. It is never the best.
+        """
+        published = PIXEL_STEPS if self.dataset in DATASETS and DATASETS[self.dataset].pixels else STATE_STEPS
+        if self.train_steps == published[-1] and self.success.keys() >= set(published):
+            return published
+        last = tuple(sorted(self.success)[-3:])
+        return last if len(last) == 3 and 5 * last[0] >= 3 * last[-1] else last[-1:]
 
     def score(self, task: str = OVERALL) -> float:
         # Rounded, so that equal scores tie in whichever order they were summed.
@@ -103,8 +117,8 @@ def read(folder: Path) -> Result:
         flags = json.loads((folder / name).read_bytes())
         facts = _facts(flags)
         name = 'eval.csv'
-        success = _log(folder / name, r'evaluation/(.+)_success', lambda x: 0 <= x <= 1)
-        # A run may go on under another MuJoCo. Only the evaluations under its latest one count.
+        success = _log(folder / name, r'evaluation/(.+)_success', 1, _overall_is_the_mean)
+        # A run may be resumed under another MuJoCo version. Only the evaluations under its latest version count.
         mujoco = eval_mujoco(flags, max(success, default=0))
         facts['conditions']['mujoco'] = text(mujoco)
         percent = {
@@ -115,7 +129,7 @@ def read(folder: Path) -> Result:
         if not all(OVERALL in tasks for tasks in percent.values()):
             raise KeyError(f'evaluation/{OVERALL}_success')
         name = 'train.csv'
-        times = _log(folder / name, r'time/(total_time)', lambda x: 0 <= x < np.inf)
+        times = _log(folder / name, r'time/(total_time)', 1e300, _time_has_passed)
     except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, csv.Error) as error:
         cause = f'it has no {error}' if isinstance(error, KeyError) else error
         raise ValueError(f'{name} is damaged ({cause})') from None
@@ -143,11 +157,12 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
         'conditions': _texts(conditions),
         'settings': _texts(settings | {'agent_file': flags.get('agent_file')}),
         'defaults': _texts(flags.get('defaults', {})),
+        'code': _texts(flags.get('code') or {}),
         'fingerprint': text(data.get('fingerprint', '')),
         'parameters': int(flags['parameters']) if 'parameters' in flags else None,
         'device': text(flags['device']) if 'device' in flags else None,
         'train_steps': steps,
-        # OGBench's trainer scores step 1 and the multiples of the interval, which need not include the last step.
+        # OGBench's trainer evaluates step 1 and the multiples of the interval, which need not include the last step.
         'last_due': steps if ours else max(steps - steps % int(flags['eval_interval']), 1),
     }
 
@@ -156,20 +171,43 @@ def _texts(values: Mapping[str, Any]) -> dict[str, str]:
     return {text(key): text(value) for key, value in values.items()}
 
 
-def _log(path: Path, pattern: str, valid: Callable[[float], bool]) -> dict[int, dict[str, float]]:
-    """The columns that match, by step. A last row with no line end is still being written, and is left out."""
-    lines = path.read_text('utf-8-sig').split('\n') if path.exists() else ['']
-    if lines == ['']:
+def _overall_is_the_mean(success: Values, _: Values) -> bool:
+    tasks = [x for task, x in success.items() if task != OVERALL] or [success[OVERALL]]
+    return math.isclose(success[OVERALL], np.mean(tasks), abs_tol=1e-6)
+
+
+def _time_has_passed(times: Values, previous: Values) -> bool:
+    return times['total_time'] >= previous.get('total_time', 0)
+
+
+def _log(path: Path, pattern: str, limit: float, is_whole: Callable[[Values, Values], bool]) -> dict[int, Values]:
+    """The columns that match `pattern`, by step. Their values must be from 0 to `limit`.
+
+    A last row with no line end was either saved by a spreadsheet or cut off, perhaps within a number. It counts only
+    if `is_whole` holds for its values and those of the row before.
+    """
+    content = path.read_text('utf-8-sig') if path.exists() else ''
+    reader = csv.reader(io.StringIO(content))
+    if not (lines := [(reader.line_num, row) for row in reader if ''.join(row).strip()]):
         return {}
-    header, *rows = csv.reader(lines[:-1] or lines)
+    (_, header), *rows = lines
     if 'step' not in header:
         raise KeyError('step')
-    step, log = header.index('step'), {}
-    columns = {text(match[1]): i for i, name in enumerate(header) if (match := re.fullmatch(pattern, name))}
-    for number, row in enumerate(rows, 2):
-        if len(row) != len(header):
-            raise ValueError(f'line {number} has {len(row)} cells, not {len(header)}')
-        values = log[int(row[step])] = {name: float(row[i]) for name, i in columns.items() if row[i]}
-        if not all(map(valid, values.values())):
-            raise ValueError(f'line {number} has a number out of range')
+    names = {i: text(match[1]) for i, name in enumerate(header) if (match := re.fullmatch(pattern, name))}
+    columns: dict[
+        str, int
+    ] = {}  # Columns with one name are numbered. Of those called overall, the last keeps the name.
+    for i, name in sorted(names.items(), key=lambda item: -item[0] * (item[1] == OVERALL)):
+        columns[next(x for n in itertools.count(1) if (x := name + f' ({n})' * (n > 1)) not in columns)] = i
+    log, line_ends = dict[int, Values](), content.count('\n')
+    for number, row in rows:
+        with contextlib.suppress(*(ValueError, KeyError) * (number > line_ends)):
+            if len(row) != len(header):
+                raise ValueError(f'line {number} has {len(row)} cells, not {len(header)}')
+            step = int(float(row[header.index('step')]))
+            values = {name: float(row[i]) for name, i in columns.items() if row[i]}
+            if not all(0 <= x <= limit for x in values.values()):
+                raise ValueError(f'line {number} has a number out of range')
+            if number <= line_ends or (step > (last := max(log, default=0)) and is_whole(values, log.get(last, {}))):
+                log[step] = values
     return log

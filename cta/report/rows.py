@@ -3,28 +3,12 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 
-from cta.report.results import Result
-
-
-@dataclasses.dataclass(frozen=True)
-class Reference:
-    """What was published. The command supplies it, since nothing here knows an agent by name."""
-
-    source: str
-    figures: Mapping[str, Mapping[str, tuple[int, int]]]  # Mean and deviation, by agent and then by dataset.
-    means: Mapping[str, float]  # Over all of an agent's datasets.
-    stand_ins: Mapping[str, str]  # For an agent with no figures, whose are shown beside it.
-    protocol: Mapping[str, str]  # The conditions behind the figures.
-    seeds: int
-    defaults: Callable[[Result], Mapping[str, str]]  # A run's conditions and settings had no flag been given.
-
-    def beside(self, agent: str) -> str:
-        return self.stand_ins.get(agent, agent)
-
-    def figure(self, agent: str, dataset: str) -> tuple[int, int] | None:
-        return self.figures.get(self.beside(agent), {}).get(dataset)
+from cta.report import published
+from cta.report.results import PIXEL_STEPS, STATE_STEPS, Result, text
+from utils.data.catalog import TABLE1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,22 +54,22 @@ def group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, 
     return dict(groups)
 
 
-def arrange(runs: Sequence[Result], reference: Reference) -> Grid:
+def arrange(runs: Sequence[Result]) -> Grid:
     defaults: dict[Result, Mapping[str, str]] = {}
-    # Runs that could share a cell are held to the same defaults, so that unequal values never both pass as default.
+    # Runs that could share a cell get the same defaults, so that two unequal values never both count as default.
     for alike in group(runs, lambda run: (_family(run), run.dataset, run.conditions['data'])).values():
-        defaults |= dict.fromkeys(alike, reference.defaults(max(alike, key=lambda run: len(run.defaults))))
+        defaults |= dict.fromkeys(alike, published.defaults(max(alike, key=lambda run: len(run.defaults))))
     labels = _labels(runs, defaults)
-    datasets = _in_order({run.dataset for run in runs}, (x for row in reference.figures.values() for x in row))
-    agents = _in_order({run.agent for run in runs}, reference.figures)
+    datasets = _in_order({run.dataset for run in runs}, TABLE1)
+    agents = _in_order({run.agent for run in runs}, published.FIGURES)
     rows = []
     repeats: dict[Path, str] = {}
     for (_, label), members in sorted(group(runs, lambda run: (agents.index(run.agent), labels[run])).items()):
         cells = {}
         for index, pooled in sorted(group(members, lambda run: datasets.index(run.dataset)).items()):
             kept = []
-            for seed, twins in sorted(group(pooled, lambda run: run.seed).items()):
-                *others, last = sorted(twins, key=lambda run: (run.finished, run.reached, run.folder))
+            for seed, copies in sorted(group(pooled, lambda run: run.seed).items()):
+                *others, last = sorted(copies, key=lambda run: (run.finished, run.reached, run.folder))
                 repeats |= {run.folder: f'it repeats seed {seed} of {last.folder}' for run in others}
                 kept.append(last)
             usual = defaults[kept[0]]
@@ -95,32 +79,58 @@ def arrange(runs: Sequence[Result], reference: Reference) -> Grid:
 
 
 def _family(run: Result) -> tuple[str, ...]:
-    """Settings are compared only within a family. Between two, nearly all differ, and one word says why."""
+    """Settings are compared only within a family. Between two families nearly all differ, so none is listed."""
     return run.agent, run.conditions['trainer'], run.conditions['preset']
 
 
 def _labels(runs: Sequence[Result], defaults: Mapping[Result, Mapping[str, str]]) -> dict[Result, str]:
-    """Each value that is not the same in all runs, unless it is the default on that run's dataset."""
-    conditions, labels = _varying([run.conditions for run in runs]), {}
+    """A label lists each value that is not the same in all runs, unless it is the default on that run's dataset."""
+    conditions, parts = varying([run.conditions for run in runs]), code_differences(runs)
     # Data of one origin and size may still differ.
     data = {key: {run.fingerprint for run in alike} - {''} for key, alike in group(runs, _data).items()}
     for family in group(runs, _family).values():
-        settings = _varying([run.settings for run in family])
+        settings = varying([run.settings for run in family])
         for run in family:
             values = [(key, value) for key, value in run.conditions.items() if key in conditions]
             values += sorted((key, value) for key, value in run.settings.items() if key in settings)
-            parts = [f'{key}={value}' for key, value in values if defaults[run].get(key) != value]
+            parts[run] += [f'{key}={value}' for key, value in values if defaults[run].get(key) != value]
             if run.fingerprint and len(data[_data(run)]) > 1:
-                parts.append(f'fingerprint={run.fingerprint}')
-            labels[run] = f'{run.agent} ({", ".join(parts)})' if parts else run.agent
-    return labels
+                parts[run].append(f'fingerprint={run.fingerprint}')
+    # A run that lacks an evaluation is scored at other steps than the rest of its cell.
+    finished = (run for run in runs if run.finished)
+    for cell in group(finished, lambda run: (run.agent, run.dataset, *parts[run])).values():
+        usual = max((run.score_steps for run in cell), key=lambda x: (x in (STATE_STEPS, PIXEL_STEPS), len(x), x))
+        for run in cell:
+            parts[run] += [f'scored_at={text(run.score_steps)}'] * (run.score_steps != usual)
+    return {run: label_of(run.agent, parts[run]) for run in runs}
+
+
+def label_of(agent: str, differences: Sequence[str]) -> str:
+    return f'{agent} ({", ".join(differences)})' if differences else agent
+
+
+def code_differences(runs: Sequence[Result]) -> dict[Result, list[str]]:
+    """Each run's hashes that tell it apart: the agent's among that agent's runs, any other among the dataset's."""
+    by_agent, by_dataset = (
+        {name: varying([run.code for run in alike]) for name, alike in group(runs, attrgetter(scope)).items()}
+        for scope in ('agent', 'dataset')
+    )
+    return {
+        run: [
+            f'code={digest}' if key == 'agent' else f'{key}_code={digest}'
+            for key, digest in sorted(run.code.items())
+            if key in (by_agent[run.agent] if key == 'agent' else by_dataset[run.dataset])
+        ]
+        for run in runs
+    }
 
 
 def _data(run: Result) -> tuple[str, ...]:
     return run.dataset, *(run.conditions[key] for key in ('data', 'dataset_episodes', 'mujoco'))
 
 
-def _varying(records: Sequence[Mapping[str, str]]) -> set[str]:
+def varying(records: Sequence[Mapping[str, str]]) -> set[str]:
+    """The keys whose value is not the same in all records."""
     return {key for key in set().union(*records) if len({record.get(key) for record in records}) > 1}
 
 

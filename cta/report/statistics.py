@@ -18,13 +18,13 @@ class Estimate(NamedTuple):
         return f'{self.value:.1f}' + (' [{:.1f}, {:.1f}]'.format(*self.interval) if self.interval else '')
 
 
-def deviation(scores: Sequence[float]) -> float | None:
+def sample_std(scores: Sequence[float]) -> float | None:
     return float(np.std(scores, ddof=1)) if len(scores) > 1 else None
 
 
-def mean_and_deviation(scores: Sequence[float]) -> str:
-    spread = deviation(scores)
-    return f'{np.mean(scores):.1f}' + ('' if spread is None else f' ± {spread:.1f}')
+def mean_and_std(scores: Sequence[float]) -> str:
+    std = sample_std(scores)
+    return f'{np.mean(scores):.1f}' + ('' if std is None else f' ± {std:.1f}')
 
 
 def interquartile_mean(samples: Samples) -> Estimate:
@@ -32,14 +32,17 @@ def interquartile_mean(samples: Samples) -> Estimate:
     return _estimate(samples, lambda *x, axis: stats.trim_mean(np.concatenate(x, axis), 0.25, axis))
 
 
-def improvement(ours: Samples, theirs: Samples) -> Estimate:
-    """The chance, in percent, that a run of ours beats one of theirs on a random dataset. A tie counts half."""
+def improvement(ours: Samples, theirs: Samples) -> Estimate | None:
+    """The probability, in percent, that a run of ours beats one of theirs on a random dataset. A tie counts half.
 
-    def chance(*x: np.ndarray, axis: int) -> np.ndarray:
+    It is None unless every sample has at least two seeds.
+    """
+
+    def probability(*x: np.ndarray, axis: int) -> np.ndarray:
         pairs = zip(x[: len(ours)], x[len(ours) :], strict=True)
         return 50 + 50 * np.mean([np.sign(a[..., :, None] - b[..., None, :]).mean((-2, -1)) for a, b in pairs], 0)
 
-    return _estimate([*ours, *theirs], chance)
+    return _estimate([*ours, *theirs], probability) if min(map(len, [*ours, *theirs]), default=0) > 1 else None
 
 
 def _estimate(samples: Samples, statistic: Callable[..., np.ndarray]) -> Estimate:

@@ -15,7 +15,7 @@ from utils.files import atomic_write, sole_maker, write_text
 
 
 def write(sections: Sequence[Section], out: Path) -> Path:
-    """Gives the page's path. A section with nothing in it is left out."""
+    """Returns the page's path. A section with nothing in it is left out."""
     sections = [x for x in sections if x.paragraphs or x.tables or x.plots or x.videos]
     files = {
         f'{plot.name}.{suffix}': content
@@ -41,7 +41,7 @@ def write(sections: Sequence[Section], out: Path) -> Path:
     for name in ('report.md', 'report.tex', 'report.html'):
         files[name] = templates.get_template(f'{name}.jinja').render(sections=sections, files=files).encode()
     with sole_maker(out / 'report'):
-        listing = out / '.report.files'  # Or an `unfinished.csv` would outlive the runs that it lists.
+        listing = out / '.report.files'  # It lets the next report remove stale files, such as `unfinished.csv`.
         stale = set(listing.read_text().split() if listing.exists() else ()) - files.keys()
         for path in out.iterdir():
             if path.name in stale:

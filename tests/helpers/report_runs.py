@@ -1,4 +1,4 @@
-"""Run folders with made-up scores, in the form that the trainers write."""
+"""Run folders with synthetic success rates, in the form that the trainers write."""
 
 import csv
 import json
@@ -54,7 +54,7 @@ def make_run(folder, agent='cta', env='scene-play-v0', seed=0, level=0.5, until=
 
 
 def make_ogbench_run(folder, agent='hiql', train_steps=1_000_000, **settings):
-    """It has no format version, scores step 1 but not always the last, and puts `step` in the last column."""
+    """It has no format version, evaluates step 1 but not always the last, and puts `step` in the last column."""
     flags = {'agent': {'agent_name': agent, 'dataset_class': 'HGCDataset', **settings}, 'env_name': 'scene-play-v0'}
     flags |= {'seed': 0, 'run_group': 'Debug', 'train_steps': train_steps, 'eval_interval': 100_000}
     flags |= {'eval_episodes': 20, 'eval_temperature': 0, 'eval_tasks': None, 'logtostderr': False}

@@ -15,7 +15,6 @@ from cta.experiments.sweep import per_agent
 from cta.experiments.train import train
 from cta.options import StudyOptions, TrainOptions
 from cta.report import ooc_section
-from cta.report.published_ooc import PUBLISHED
 from cta.studies.events import detect
 from cta.studies.layouts import layout_of
 from cta.studies.ooc.cut import cut, write
@@ -55,7 +54,7 @@ def conduct(options: StudyOptions) -> None:
                 for folder in train(training, data if arm == 'uncut' else None, wait=True):
                     files.append(folder / f'{path.parent.name}.json')
                     _evaluate(study, contexts, evaluator, experiment, files[-1], {'study': record, 'trained_on': arm})
-    (section,) = ooc_section.from_files(files, PUBLISHED)
+    (section,) = ooc_section.from_files(files)
     main = section.tables[0]
     print(f'\n{section.paragraphs[-1]}\n{main.caption}\n{table([main.header, *main.rows])}')
     print(f'Each pair on its own: cta report {options.save_dir}')

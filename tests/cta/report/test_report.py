@@ -62,7 +62,7 @@ def middle_half(samples):
     return statistics.mean(runs[len(runs) // 4 : -(len(runs) // 4)])
 
 
-def chance(samples):
+def improvement(samples):
     wins = [
         [0.5 if abs(x - y) < 1e-6 else x > y for x in ours for y in theirs]
         for ours, theirs in zip(samples[:2], samples[2:], strict=True)
@@ -83,10 +83,10 @@ def test_cells_match_the_raw_files(made, out):
     numbers = {(row['agent'], row['dataset']): row for row in read_csv(out / 'cells.csv')}
     for agent, env in itertools.product(LEVELS, DATASETS):
         scores = raw_scores(made[0], agent, env)
-        mean, deviation = statistics.mean(scores), statistics.stdev(scores)
-        assert table[agent][env].startswith(f'{mean:.1f} ± {deviation:.1f} (6')
+        mean, std = statistics.mean(scores), statistics.stdev(scores)
+        assert table[agent][env].startswith(f'{mean:.1f} ± {std:.1f} (6')
         assert float(numbers[agent, env]['mean']) == pytest.approx(mean, abs=1e-3)
-        assert float(numbers[agent, env]['std']) == pytest.approx(deviation, abs=1e-3)
+        assert float(numbers[agent, env]['std']) == pytest.approx(std, abs=1e-3)
     means = [statistics.mean(raw_scores(made[0], 'cta', env)) for env in DATASETS]
     assert (table['cta']['mean'], table['cta']['episodes per task']) == (f'{statistics.mean(means):.1f}', '50')
     task = raw_scores(made[0], 'hiql', 'scene-play-v0', 'task3')
@@ -96,10 +96,10 @@ def test_cells_match_the_raw_files(made, out):
 def test_intervals_match_a_stratified_bootstrap_of_the_raw_files(made, out):
     scores = {agent: [raw_scores(made[0], agent, env) for env in DATASETS] for agent in LEVELS}
     means = {row['agent']: row['interquartile mean'] for row in read_csv(out / 'comparison.csv')}
-    chances = {row['agent']: row for row in read_csv(out / 'comparison-2.csv')}
+    probabilities = {row['agent']: row for row in read_csv(out / 'comparison-2.csv')}
     for ours, theirs in itertools.permutations(LEVELS):
         check_estimate(means[ours], middle_half, scores[ours], 0.6)
-        check_estimate(chances[ours][theirs], chance, scores[ours] + scores[theirs], 3)
+        check_estimate(probabilities[ours][theirs], improvement, scores[ours] + scores[theirs], 3)
 
 
 def test_the_table_and_the_path_are_printed(made, out):

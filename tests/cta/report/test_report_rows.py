@@ -1,4 +1,4 @@
-"""Which runs are read, how each is scored, and which are pooled."""
+"""Which runs are read, which evaluations make a run's score, and which are pooled."""
 
 import json
 import shutil
@@ -9,17 +9,19 @@ from report_runs import make_ogbench_run, make_run, read_csv, write_csv
 
 import agents
 from cta.report import details, published
+from cta.report.comparison import comparison_section
 from cta.report.curves import curves_section
-from cta.report.published import REFERENCE
 from cta.report.results import read, read_all, text
 from cta.report.rows import arrange
 from cta.report.statistics import interquartile_mean
 from cta.report.success import success_section
 from utils.data.catalog import DATASETS, TABLE1
 
+QUICK = {'train_steps': 6000, 'eval_interval': 2000, 'eval_episodes': 10}
+
 
 def grid_of(*roots):
-    return arrange([published.renamed(run) for run in read_all(roots)[0]], REFERENCE)
+    return arrange([published.renamed(run) for run in read_all(roots)[0]])
 
 
 def labels(root):
@@ -27,19 +29,67 @@ def labels(root):
 
 
 def tables(root):
-    return success_section(grid_of(root), REFERENCE).tables
+    return success_section(grid_of(root)).tables
 
 
 @pytest.mark.parametrize(
     ('steps', 'expected', 'said'),
-    [((70, 80, 90, 100), 30, 'all three (runs here: 1)'), ((25, 50, 90, 100), 10, 'last evaluation (runs here: 1)')],
+    [
+        ((70, 80, 90, 100), 30, 'three evaluations (runs here: 1)'),
+        ((25, 50, 90, 100), 10, 'last evaluation (runs here: 1)'),
+    ],
 )
-def test_a_score_is_the_last_three_tenths_or_the_last_and_never_the_best(tmp_path, steps, expected, said):
+def test_a_score_is_the_mean_of_the_last_three_or_the_last_and_never_the_best(tmp_path, steps, expected, said):
     run = make_run(tmp_path / 'run', train_steps=100)
     values = zip(steps, (0.9, 0.5, 0.3, 0.1), strict=True)
     write_csv(run / 'eval.csv', [{'step': step, 'evaluation/overall_success': x} for step, x in values])
     assert read(run).score() == expected
-    assert said in success_section(grid_of(run), REFERENCE).paragraphs[0]
+    assert said in success_section(grid_of(run)).paragraphs[0]
+
+
+@pytest.mark.parametrize(
+    ('env', 'interval', 'thousands'),
+    [
+        ('visual-scene-play-v0', 100_000, (300, 400, 500)),
+        ('visual-scene-play-v0', 50_000, (300, 400, 500)),
+        ('powderworld-easy-play-v0', 50_000, (300, 400, 500)),
+        ('scene-play-v0', 50_000, (800, 900, 1000)),
+        ('scene-play-v0', 50_000, (400, 450, 500)),
+    ],
+)
+def test_a_run_of_the_published_length_is_scored_at_the_published_steps(tmp_path, env, interval, thousands):
+    run = make_run(tmp_path / 'run', env=env, train_steps=1000 * thousands[-1], eval_interval=interval)
+    success = {int(row['step']) // 1000: float(row['evaluation/overall_success']) for row in read_csv(run / 'eval.csv')}
+    assert read(run).score() == pytest.approx(100 * np.mean([success[step] for step in thousands]))
+
+
+def test_runs_that_are_scored_at_different_steps_share_no_cell(tmp_path):
+    for seed, kept in enumerate([range(10), range(10), [9], [6, 7, 9], range(5)]):
+        log = make_run(tmp_path / str(seed), seed=seed) / 'eval.csv'
+        write_csv(log, [read_csv(log)[i] for i in kept])
+    assert {row.label: [run.seed for run in cell.runs] for row, _, cell in grid_of(tmp_path).cells} == {
+        'cta': [0, 1, 4],
+        'cta (scored_at=1000000)': [2],
+        'cta (scored_at=700000,800000,1000000)': [3],
+    }
+
+
+def test_an_agents_code_sets_its_runs_apart_across_datasets(tmp_path):
+    make_run(tmp_path / 'released', 'mine')
+    make_run(tmp_path / 'first', 'mine', seed=1, code={'agent': '1a'})
+    make_run(tmp_path / 'second', 'mine', TABLE1[1], code={'agent': '2b'})
+    make_run(tmp_path / 'only', 'cta', code={'agent': '3c'})
+    scene, cube = ([name] for name in TABLE1[:2])
+    assert labels(tmp_path) == {'cta': scene, 'mine': scene, 'mine (code=1a)': scene, 'mine (code=2b)': cube}
+    assert 'edited agent code' in tables(tmp_path)[1].rows[0][-1]
+
+
+def test_an_environments_code_sets_runs_apart_only_within_its_dataset(tmp_path):
+    for env in 'ab':
+        make_run(tmp_path / env, env=env, code={'environment': env})
+    assert labels(tmp_path) == {'cta': ['a', 'b']}
+    make_run(tmp_path / 'edited', env='a', seed=1, code={'environment': 'c'})
+    assert labels(tmp_path) == {'cta': ['b'], 'cta (environment_code=a)': ['a'], 'cta (environment_code=c)': ['a']}
 
 
 @pytest.mark.parametrize(
@@ -50,7 +100,7 @@ def test_a_score_is_the_last_three_tenths_or_the_last_and_never_the_best(tmp_pat
         ({'dataset_episodes': 10}, 'cta (dataset_episodes=10)'),
         ({'versions': {'mujoco': '4.2.0'}}, 'cta (mujoco=4.2.0)'),
         ({'preset': 'of-a-later-release'}, 'cta (preset=of-a-later-release)'),
-        ({'preset': 'quick', 'train_steps': 6000, 'eval_interval': 2000, 'eval_episodes': 10}, 'cta (preset=quick)'),
+        ({'preset': 'quick', **QUICK, 'defaults': QUICK}, 'cta (preset=quick)'),
         ({'settings': {'lr': 1e-3}}, 'cta (lr=0.001)'),
         ({'settings': {'expectile': 0.9}}, 'cta (expectile=0.9)'),
         ({'train_steps': 500_000}, 'cta (train_steps=500000)'),
@@ -141,8 +191,8 @@ def test_scout_stands_beside_published_cta_marked_as_such(tmp_path):
 
 
 def test_published_figures_give_the_papers_means(tmp_path):
-    means = [np.mean([mean for mean, _ in REFERENCE.figures[agent].values()]) for agent in agents.TABLE1]
-    assert means == pytest.approx([REFERENCE.means[agent] for agent in agents.TABLE1], abs=0.051)
+    means = [np.mean([published.figure(agent, env)[0] for env in TABLE1]) for agent in agents.TABLE1]
+    assert means == pytest.approx([published.MEANS[agent] for agent in agents.TABLE1], abs=0.051)
     for env in TABLE1:
         make_run(tmp_path / env, env=env)
     assert tables(tmp_path)[0].rows[1][-2] == '56.3'
@@ -160,7 +210,7 @@ def test_departures_from_the_published_protocol_are_stated(tmp_path):
         '10 updates (published: 1000000)',
         'lr=1',
         'finished seeds: 1 (published: 8)',
-        'scored by the last evaluation alone',
+        'only the last evaluation counts',
     ]
 
 
@@ -187,10 +237,58 @@ def test_damage_names_its_file_and_costs_one_folder(tmp_path, name, content):
     assert name in damaged[path.parent]
 
 
-def test_a_row_that_is_still_being_written_is_not_read(tmp_path):
-    log = make_run(tmp_path / 'run') / 'eval.csv'
-    log.write_bytes(log.read_bytes()[:-2])
-    assert max(read(log.parent).success) == 900_000
+@pytest.mark.parametrize('make', [make_run, make_ogbench_run])
+def test_a_last_row_that_was_cut_off_anywhere_is_left_out_or_right(tmp_path, make):
+    run = make(tmp_path / 'run')
+    whole = read(run)
+    for log in run.glob('*.csv'):
+        content = log.read_bytes()
+        for end in range(content.rindex(b'\n', 0, -1) + 1, len(content)):
+            log.write_bytes(content[:end])
+            cut = read(run)
+            assert all(tasks == pytest.approx(whole.success[step]) for step, tasks in cut.success.items())
+            assert cut.seconds.items() <= whole.seconds.items()
+
+
+@pytest.mark.parametrize(
+    'save',
+    [
+        lambda text: f'\n{text}\n \n'.replace('\n500000', '\n\n500000'),
+        lambda text: f'{text},,\n,,',
+        lambda text: text.rstrip(),
+        lambda text: '\ufeff' + text.rstrip().replace('\n', '\r\n'),
+        lambda text: text.replace('\n', '\r').replace('1000000', '1E+06'),
+    ],
+    ids=['blank lines', 'empty cells', 'no final newline', 'BOM and CRLF', 'CR and exponents'],
+)
+@pytest.mark.parametrize('make', [make_run, make_ogbench_run])
+def test_logs_that_were_saved_again_give_the_same_result(tmp_path, make, save):
+    run = make(tmp_path / 'run')
+    clean = read(run)
+    for log in run.glob('*.csv'):
+        log.write_bytes(save(log.read_text()).encode())
+    assert vars(read(run)) == vars(clean)
+
+
+def test_tasks_with_one_name_keep_a_column_each(tmp_path):
+    run = make_run(tmp_path / 'run', train_steps=1)
+    header = ','.join(f'evaluation/{task}_success' for task in ('reach', 'reach', 'overall', 'overall'))
+    (run / 'eval.csv').write_text(f'step,{header}\n1,0,0.3,0.9,0.4\n')
+    (table,) = details.tasks_section(grid_of(run)).tables
+    cells = dict(zip(table.header, *table.rows, strict=True))
+    assert cells == {'agent': 'cta', 'reach': '0.0', 'reach (2)': '30.0', 'overall (2)': '90.0'}
+    assert read(run).score() == 40
+
+
+def test_one_seed_gives_no_probability_of_improvement(tmp_path):
+    for agent, level, seeds in (('cta', 1, 2), ('hiql', 0.5, 2), ('gcbc', 0, 1)):
+        for seed in range(seeds):
+            make_run(tmp_path / f'{agent}{seed}', agent, seed=seed, level=level)
+    assert comparison_section(grid_of(tmp_path)).tables[1].rows == [
+        ['cta', '–', '100.0 [100.0, 100.0]', '–'],
+        ['hiql', '0.0 [0.0, 0.0]', '–', '–'],
+        ['gcbc', '–', '–', '–'],
+    ]
 
 
 def test_curves_are_means_over_finished_seeds_by_updates_and_by_time(tmp_path):

@@ -1,4 +1,4 @@
-"""The study from the command line, in the small world, and its section of the report."""
+"""The study from the command line, in the switches environment, and its section of the report."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ import pytest
 from paths import ROOT
 
 from cta.report.ooc_section import sections
-from cta.report.published_ooc import PUBLISHED
+from cta.report.published import OOC
 from cta.studies.events import detect
 from cta.studies.layouts import SWITCHES
 from cta.studies.ooc.pairs import DEFAULTS, read_study
@@ -50,12 +50,12 @@ def test_one_run_learns_from_data_without_the_pairs_and_its_control_from_all_of_
     assert not STUDY.withheld(detect(SWITCHES, validation.observations, validation.last_rows)).any()
 
 
-def test_the_same_command_again_says_what_was_cut_and_neither_trains_nor_scores(folder, cli):
+def test_the_same_command_again_says_what_was_cut_and_neither_trains_nor_evaluates(folder, cli):
     result = cli(*flags(folder))
     left = read(next(folder.rglob('cut.npz'))).starts_transition.sum()
     assert f'Cut {4000 - left} of 4,000 transitions' in result.stdout
     assert result.stderr.count('Already trained') == 2
-    assert 'Scored' not in result.stderr
+    assert 'Evaluated' not in result.stderr
 
 
 def test_a_shortest_path_is_direct_and_one_that_never_does_a_withheld_step_is_only_total(folder, cli, monkeypatch):
@@ -113,24 +113,25 @@ def test_agents_share_the_data_and_each_takes_the_flags_that_it_has(cli):
     assert len({run['dataset_episodes'] for run in runs}) == 1
 
 
-def copy_run(file, to, direct, seed, **settings):
-    """A copy of a scored run, with the direct success on each withheld pair, and a total of 1."""
+def copy_run(file, to, direct, seed, code=None, **settings):
+    """A copy of an evaluated run, with the direct success on each withheld pair, and a total of 1."""
     shutil.copytree(file.parent, to, ignore=shutil.ignore_patterns('checkpoints'))
     run, score = (json.loads((to / name).read_text()) for name in ('flags.json', file.name))
     score['success']['withheld'] = {x.name: {'direct': y, 'total': 1} for x, y in zip(STUDY.pairs, direct, strict=True)}
-    (to / 'flags.json').write_text(json.dumps(run | {'seed': seed, 'agent': run['agent'] | settings}))
+    (to / 'flags.json').write_text(json.dumps(run | {'seed': seed, 'code': code, 'agent': run['agent'] | settings}))
     (to / file.name).write_text(json.dumps(score))
     return to / file.name
 
 
-def test_the_section_pools_seeds_but_not_settings_and_skips_a_damaged_file(folder, tmp_path, capfd):
+def test_the_section_pools_seeds_but_not_settings_and_skips_a_damaged_file(folder, tmp_path, capfd, monkeypatch):
     file = scores(folder)['cut']
     copy_run(file, tmp_path / 'a', (0, 0.5, 1), seed=0)
     copy_run(file, tmp_path / 'a-again', (0, 0.5, 1), seed=0)
     copy_run(file, tmp_path / 'b', (0.5, 0.6, 1), seed=1)
     copy_run(file, tmp_path / 'c', (0, 0, 0), seed=0, lr=0.5)
     copy_run(file, tmp_path / 'd', (1, 1, 1), seed=2).write_text('{"study": ')
-    (section,) = sections([tmp_path], {'switches-play-v0': PUBLISHED['scene-play-v0']})
+    monkeypatch.setitem(OOC, 'switches-play-v0', OOC['scene-play-v0'])
+    (section,) = sections([tmp_path])
     overall, each, _ = section.tables
     assert [(*row[:2], row[3], row[6]) for row in overall.rows[:2]] == [
         ('gcbc (lr=0.0003)', '60.0 ± 14.1 (100.0 ± 0.0)', '–', '2'),
@@ -139,6 +140,13 @@ def test_the_section_pools_seeds_but_not_settings_and_skips_a_damaged_file(folde
     assert overall.rows[max(overall.quoted)][:2] == ['cta, published', '73 ± 9 (94 ± 4)']
     assert each.rows[0][:3] == [STUDY.pairs[0].name, 'gcbc (lr=0.0003)', '25.0 ± 35.4 (100.0 ± 0.0)']
     assert f'Skipped {tmp_path / "d"}' in capfd.readouterr().err
+
+
+def test_the_section_never_pools_runs_whose_code_differs(folder, tmp_path):
+    for seed, code in enumerate([{}, {}, {'agent': '1a'}, {'agent': '1a', 'environment': '2b'}]):
+        copy_run(scores(folder)['cut'], tmp_path / str(seed), (0, 0, 0), seed, code)
+    seeds = {row[0]: row[6] for row in sections([tmp_path])[0].tables[0].rows}
+    assert seeds == {'gcbc': '2', 'gcbc (code=1a)': '1', 'gcbc (code=1a, environment_code=2b)': '1'}
 
 
 def test_the_report_shows_the_study_without_importing_jax_or_mujoco(folder, tmp_path):
