@@ -1,12 +1,9 @@
-"""Scout: find the moves in the data, search for a chain of them that reaches the goal, and carry it out.
+"""Scout: discover skills in the data, search for a sequence of them that reaches the goal, and execute it.
 
-Like CTA it treats a task as a change and the rest as context, and makes changes in contexts where it never saw them.
-Chunks of actions are Q-chunking's (Li, Zhou and Levine 2025).
-
-    parts/skills.py    finds the things, and cuts episodes into moves
-    judge             tells the data's moves from made-up ones, by where the things that are not switches lie
-    planning/search.py chains moves that the judge believes in
-    controller        clones the actions of a move, given where it ends
+Like CTA, it treats a task as a change and the rest as context, and makes changes in contexts where it never saw them.
+planning/skills.py finds the objects and the skills, and names the sizes D, O, K and C. The feasibility model (`judge`
+in parameters, settings and logs) says which skills can succeed, and planning/search.py plans with it. The controller
+clones a skill's actions, in chunks as in Q-chunking (Li, Zhou and Levine 2025).
 """
 
 from collections.abc import Mapping
@@ -23,34 +20,34 @@ from ml_collections import ConfigDict
 
 from agents.parts.agent import Agent, Losses, base_config
 from agents.parts.config import COUNT, NON_NEGATIVE, SIZES
-from agents.planning import skills
 from agents.planning.search import beam_search
+from agents.planning.skills import INVOLVED, MIN_CHANGE, SETTLE_STEPS, STORED, SkillSet, discover, segments
 from utils.console import say
 from utils.data.catalog import DatasetSpec
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Draw, Request, Segments
 
-DOUBTFUL = -1.5  # Log odds at which a move costs two. Each unit lower multiplies the surcharge by e².
-RULED_OUT = 1000.0  # The surcharge where a switch is in the way.
-MISS = 10.0  # What it costs, in moves, to leave a column one deviation from the goal.
-NEAR = (0.15, 0.3)  # Distances at which like things are neighbours, as shares of how far they are spread.
-BACK_OFF = 12  # Steps for which the arm heads home after a move has failed.
-THERE = 0.15  # Things this near to the goal are left alone, and the arm goes to where the goal has it.
-ARM_EVERY = 8  # One sample in so many teaches the arm alone to reach the pose at the end of its chunk.
-WARM_UP = 200
+DOUBTFUL_LOGIT = -1.5  # At this feasibility logit a skill costs 2. Each unit lower multiplies the extra cost by e².
+FORBIDDEN_COST = 1000.0  # The extra cost of a skill whose precondition does not hold.
+GOAL_COST = 10.0  # The cost of ending a plan with one column one standard deviation from the goal.
+RADII = (0.15, 0.3)  # Within these, objects of one type are neighbours. The unit is their positions' spread.
+BACK_OFF_STEPS = 12  # After a skill has failed, the arm heads for its home pose for this long.
+GOAL_TOLERANCE = 0.15  # Once all objects are this near to the goal, the arm goes to its own pose in the goal.
+ARM_EVERY = 8  # One sample in this many trains the arm alone to reach its pose at the end of the chunk.
+WARMUP_STEPS = 200
 
 
 class Memory(NamedTuple):
-    """Zeros are the start of an episode."""
+    """What `act` carries from step to step. An episode starts with zeros."""
 
     goal: Any
     previous: Any  # The state one step ago.
-    quiet: Any  # Steps since the world last stirred.
-    age: Any  # Steps since the current move began. Negative while the arm backs off.
-    origin: Any  # The state at that time.
-    plan: Any  # Moves of the repertoire, counted from 1. The first is under way.
-    target: Any  # The state that it aims at.
-    chunk: Any  # The latest action, and those still to play.
+    rest_steps: Any  # Steps since an object last moved.
+    elapsed: Any  # Steps since the current skill began. It is negative while the arm backs off.
+    start: Any  # The state in which the current skill began.
+    plan: Any  # Candidates, counted from 1. The first is being executed.
+    target: Any  # The state that it should lead to.
+    chunk: Any  # The latest action, and those still to be played.
 
 
 class Scout(Agent):
@@ -63,179 +60,180 @@ class Scout(Agent):
         self.judge = self.mlp(self.config.judge_hidden_dims)
         self.controller = self.mlp(self.config.actor_hidden_dims, self.config.chunk_steps * self.spec.action_dim)
 
+    @property
+    def skills(self) -> SkillSet:
+        return SkillSet.load(self.constant)
+
     @nn.nowrap
     def statistics(self, dataset: Dataset) -> dict[str, np.ndarray]:
-        found = skills.measure(dataset, self.config.places, self.config.subgoal_steps)
-        things = f'columns {found["things"].tolist()}' if found['resting'].any() else 'every column, as none stays put'
-        say(f'Goals ask for {things}. Kinds of move: {len(found["kinds"])}.')
+        found = discover(dataset, self.config.places, self.config.subgoal_steps)
+        columns = f'columns {found.object_columns.tolist()}' if found.resting.any() else 'all columns, as none rests'
+        say(f'Objects are in {columns}. Skills: {len(found.masks)}.')
         low, high = dataset.action_range()
         scale = 2 * dataset.actions[dataset.starts_transition].std(0) / np.where(high > low, high - low, 1)
-        return found | {'action_scale': np.ones(1, np.float32) if self.config.discrete else np.maximum(scale, 1e-3)}
+        scale = np.ones(1, np.float32) if self.config.discrete else np.maximum(scale, 1e-3)
+        return {STORED[name]: array for name, array in vars(found).items()} | {'action_scale': scale}
 
     @nn.nowrap
     def segments(self, dataset: Dataset, constants: Mapping[str, Any]) -> Segments:
-        return skills.segments(dataset, constants)
+        return segments(dataset, SkillSet.load(constants.__getitem__))
 
     def request(self, draw: Draw) -> Request:
-        first, last, kinds = draw.segment()
+        first, last, skills = draw.segment()
         chunks = draw.ahead(jnp.arange(self.config.chunk_steps)[:, None]).T
-        states = {'before': first, 'after': last, 'soon': draw.ahead(self.config.chunk_steps)}
-        return Request(states, {'kinds': kinds}, chunks)
+        states = {'segment_starts': first, 'segment_ends': last, 'chunk_ends': draw.ahead(self.config.chunk_steps)}
+        return Request(states, {'skills': skills}, chunks)
 
-    def raw(self, observations: Array) -> Array:
-        """The newest frame, in the data's units."""
+    def raw_state(self, observations: Array) -> Array:
+        """The newest frame (..., D), in the data's units."""
         if self.config.standardize:
             observations = observations * self.constant('observation_scale') + self.constant('observation_mean')
         return observations[..., -self.spec.observation_shape[0] :]
 
-    def moved(self, things: Array, kinds: Array, places: Array) -> Array:
-        """The things after a move of that kind to those places. The rest is context, and stays."""
-        places = jnp.where(self.constant('switches'), self.constant('switch_sum') - things, places)
-        return jnp.where(self.constant('kinds')[kinds], places, things)
+    def apply_skill(self, objects: Array, skills: Array, targets: Array) -> Array:
+        """Objects (..., O) after skills (...) with targets (..., O). Binary columns flip, and the context stays."""
+        targets = jnp.where(self.skills.binary, self.skills.binary_sum - objects, targets)
+        return jnp.where(self.skills.masks[skills], targets, objects)
 
-    def outcomes(self, things: Array, goal: Array) -> Array:
-        """Where each move of the repertoire would leave the things."""
-        places = jnp.where(self.constant('move_to_goal')[:, None], goal, self.constant('move_places'))
-        return self.moved(things[..., None, :], self.constant('move_kinds'), places)
+    def outcomes(self, objects: Array, goal: Array) -> Array:
+        """Objects (..., O) after each candidate, of shape (..., C, O), for the goal's objects (O,)."""
+        targets = jnp.where(self.skills.candidate_to_goal[:, None], goal, self.skills.candidate_targets)
+        return self.apply_skill(objects[..., None, :], self.skills.candidate_skills, targets)
 
-    def neighbours(self, things: Array, kinds: Array) -> Array:
-        """How many like things are near the one that moves, and on which side: what blocks it, and what holds it up."""
-        bodies, scale = self.constant('bodies'), self.constant('thing_scale')
-        places = jnp.take(skills.place(things, self.variables['constants']), bodies, axis=1, fill_value=0)
-        size = jnp.linalg.norm(jnp.take(scale, bodies, fill_value=0), axis=1).max()
-        offsets = (places - jnp.take_along_axis(places, kinds[:, None, None], axis=1)) / size
-        seen = []
-        for reach in NEAR:
-            near = self.constant('alike')[kinds, :, None] * jnp.exp(-jnp.square(offsets / reach).sum(2, keepdims=True))
-            seen += [near.sum(1), (near * offsets / reach).sum(1)]
-        return jnp.concatenate(seen, axis=1)
+    def neighbours(self, objects: Array, skills: Array) -> Array:
+        """For objects (B, O), the soft count and offset of those near the moved one, which may block or support it."""
+        found, features = self.skills, []
+        positions = jnp.take(found.unstandardize(objects), found.positions, axis=1, fill_value=0)
+        size = jnp.linalg.norm(jnp.take(found.object_std, found.positions, fill_value=0), axis=1).max()
+        offsets = (positions - jnp.take_along_axis(positions, skills[:, None, None], axis=1)) / size
+        for radius in RADII:
+            near = found.same_type[skills, :, None] * jnp.exp(-jnp.square(offsets / radius).sum(2, keepdims=True))
+            features += [near.sum(1), (near * offsets / radius).sum(1)]
+        return jnp.concatenate(features, axis=1)
 
-    def odds(self, before: Array, kinds: Array, after: Array) -> Array:
-        """The log odds that a move is real. Shown the switches, the judge would learn the data's moves by heart."""
-        seen = [x[:, self.constant('movables')] for x in (before, after - before)]
-        if self.constant('bodies').size:
-            seen += [self.neighbours(x, kinds) for x in (before, after)]
-        return self.judge(*seen, jax.nn.one_hot(kinds, len(self.constant('kinds'))))
+    def feasibility(self, objects: Array, skills: Array, outcomes: Array) -> Array:
+        """The logit f(o, k, o'), of shape (B,). It does not see binary columns, because it would memorise the data."""
+        features = [x[:, self.skills.continuous] for x in (objects, outcomes - objects)]
+        if self.skills.positions.size:
+            features += [self.neighbours(x, skills) for x in (objects, outcomes)]
+        return self.judge(*features, jax.nn.one_hot(skills, len(self.skills.masks)))
 
-    def steer(self, observations: Array, kinds: Array, targets: Array) -> Array:
-        """The controller sees only the columns that a kind of move involves, so like things share what it learns."""
-        count, aims = len(observations), self.constant('aims')
-        change = (targets - self.raw(observations)) * aims[kinds]
-        change /= self.constant('spread') if self.config.standardize else 1
-        observations *= kinds[:, None] < len(aims) - 1  # The arm alone must work in states that the data never had.
-        columns = jnp.concatenate([observations.reshape(count, -1, aims.shape[1]), change[:, None]], axis=1)
-        seen = jnp.take_along_axis(columns, self.constant('views')[kinds, None], axis=2, fill_value=0)
-        actions = self.controller(seen.reshape(count, -1), jax.nn.one_hot(kinds, len(aims)))
+    def action_chunk(self, observations: Array, skills: Array, targets: Array) -> Array:
+        """π(s, k, target), of shape (B, chunk_steps, action_dim), for raw targets (B, D). Skill K moves the arm alone.
+
+        The controller sees only the columns that the skill involves, so objects of one type share what it learns.
+        """
+        count, masks = len(observations), self.skills.controller_targets
+        change = (targets - self.raw_state(observations)) * masks[skills]
+        change /= self.skills.std if self.config.standardize else 1
+        observations *= skills[:, None] < len(masks) - 1  # The arm alone must also work in states outside the data.
+        columns = jnp.concatenate([observations.reshape(count, -1, masks.shape[1]), change[:, None]], axis=1)
+        inputs = jnp.take_along_axis(columns, self.skills.controller_inputs[skills, None], axis=2, fill_value=0)
+        actions = self.controller(inputs.reshape(count, -1), jax.nn.one_hot(skills, len(masks)))
         return actions.reshape(count, self.config.chunk_steps, -1)
 
-    def losses(self, batch: Batch, key: Array) -> Losses:
-        return {'controller': self.controller_loss(batch), 'judge': self.judge_loss(batch, key)}
-
     def controller_loss(self, batch: Batch) -> Array:
+        """mean 1[k ≥ 0]·|π(s, k, segment's end) − a / action_scale|. For discrete actions, the cross-entropy."""
         config, s = self.config, batch['observations']
         arm_alone = jnp.arange(len(s)) % ARM_EVERY == ARM_EVERY - 1
-        kinds = jnp.where(arm_alone, len(self.constant('kinds')), batch['kinds'])
-        targets = self.raw(jnp.where(arm_alone[:, None], batch['soon'], batch['after']))
-        chunk = self.steer(s, kinds, targets)
-        actions = batch['actions'] / self.constant('action_scale')
+        skills = jnp.where(arm_alone, len(self.skills.masks), batch['skills'])
+        targets = self.raw_state(jnp.where(arm_alone[:, None], batch['chunk_ends'], batch['segment_ends']))
+        chunk, actions = self.action_chunk(s, skills, targets), batch['actions'] / self.constant('action_scale')
         error = optax.softmax_cross_entropy(chunk, actions) if config.discrete else jnp.abs(chunk - actions).mean(-1)
-        return ((kinds >= 0) * error.mean(1)).mean()
+        return ((skills >= 0) * error.mean(1)).mean()
 
-    def judge_loss(self, batch: Batch, key: Array) -> Array:
-        """Made-up moves are like those that a search tries: another sample's outcome, under its kind or under any."""
-        kinds, known, (kind_key, noise_key) = batch['kinds'], batch['kinds'] >= 0, jax.random.split(key)
-        before, after = (
-            skills.locate(self.raw(batch[end]), self.variables['constants']) for end in ('before', 'after')
-        )
-        any_kind = jax.random.randint(kind_key, kinds.shape, 0, len(self.constant('kinds')))
-        tried = jnp.where(jnp.roll(known, 1) & (jnp.arange(len(kinds)) % 2 == 0), jnp.roll(kinds, 1), any_kind)
-        before, kinds = jnp.tile(before, (2, 1)), jnp.append(kinds, tried)
-        after = self.moved(before, kinds, jnp.concatenate([after, jnp.roll(after, 1, axis=0)]))
+    def feasibility_loss(self, batch: Batch, key: Array) -> Array:
+        """mean 1[k ≥ 0]·(softplus(−f(o, k, o')) + softplus(f(o, k⁻, o⁻))), with Gaussian noise on the objects.
+
+        Negatives resemble what the search tries: another sample's outcome, under its own skill or a random one.
+        """
+        skills, known, (skill_key, noise_key) = batch['skills'], batch['skills'] >= 0, jax.random.split(key)
+        before, after = (self.skills.objects(self.raw_state(batch[x])) for x in ('segment_starts', 'segment_ends'))
+        random = jax.random.randint(skill_key, skills.shape, 0, len(self.skills.masks))
+        negatives = jnp.where(jnp.roll(known, 1) & (jnp.arange(len(skills)) % 2 == 0), jnp.roll(skills, 1), random)
+        before, skills = jnp.tile(before, (2, 1)), jnp.append(skills, negatives)
+        after = self.apply_skill(before, skills, jnp.concatenate([after, jnp.roll(after, 1, axis=0)]))
         noise = self.config.judge_noise * jax.random.normal(noise_key, (2, *before.shape))
-        real, made_up = self.odds(before + noise[0], kinds, after + noise.sum(0)).reshape(2, -1)
-        return (known * (jax.nn.softplus(-real) + jax.nn.softplus(made_up))).mean()
+        positive, negative = self.feasibility(before + noise[0], skills, after + noise.sum(0)).reshape(2, -1)
+        return (known * (jax.nn.softplus(-positive) + jax.nn.softplus(negative))).mean()
 
-    def search(self, things: Array, goal: Array) -> Array:
-        scout, variables = self.unbind()  # A bound network cannot be called in a compiled loop.
+    def losses(self, batch: Batch, key: Array) -> Losses:
+        return {'controller': self.controller_loss(batch), 'judge': self.feasibility_loss(batch, key)}
+
+    def search(self, objects: Array, goal: Array) -> Array:
+        """The cheapest plan found from objects (O,) to the goal's (O,): `plan_steps` candidates, padded with -1."""
+        found, (scout, variables) = self.skills, self.unbind()  # A bound network cannot be called in a compiled loop.
 
         def expand(before: Array) -> tuple[Array, Array]:
-            after, kinds = self.outcomes(before, goal), jnp.tile(self.constant('move_kinds'), len(before))
-            tried = jnp.repeat(before, after.shape[1], axis=0), kinds, after.reshape(len(kinds), -1)
-            odds: Any = scout.apply(variables, *tried, method='odds')
-            high = 2 * before[:, None] > self.constant('switch_sum')
-            barred = self.constant('barred')[self.constant('move_kinds')]
-            ruled_out = jnp.where(high, barred[..., 1], barred[..., 0]).any(-1)
-            return after, 1 + jnp.exp(2 * (DOUBTFUL - odds.reshape(after.shape[:2]))) + RULED_OUT * ruled_out
+            after, skills = self.outcomes(before, goal), jnp.tile(found.candidate_skills, len(before))
+            inputs = jnp.repeat(before, after.shape[1], axis=0), skills, after.reshape(len(skills), -1)
+            logits: Any = scout.apply(variables, *inputs, method='feasibility')
+            high, forbidden = 2 * before[:, None] > found.binary_sum, found.forbidden[found.candidate_skills]
+            violated = jnp.where(high, forbidden[..., 1], forbidden[..., 0]).any(-1)
+            doubt = jnp.exp(2 * (DOUBTFUL_LOGIT - logits.reshape(after.shape[:2])))
+            return after, 1 + doubt + FORBIDDEN_COST * violated
 
-        def miss(after: Array) -> Array:
-            return MISS * jnp.square(after - goal).sum(-1)
-
-        return beam_search(things, expand, miss, self.config.beam, self.config.plan_steps)
+        width, depth = self.config.beam, self.config.plan_steps
+        return beam_search(objects, expand, lambda end: GOAL_COST * jnp.square(end - goal).sum(-1), width, depth)
 
     @nn.nowrap
-    def blank(self) -> Memory:
+    def empty_memory(self) -> Memory:
         state, chunk = self.spec.observation_shape, (self.config.chunk_steps, self.spec.action_dim)
         shapes = Memory(state, state, (), (), state, self.config.plan_steps, state, chunk)
         return Memory(*(np.zeros(shape, np.float32) for shape in shapes))
 
     @nn.nowrap
     def memory_size(self) -> int:
-        return sum(x.size for x in self.blank())
+        return sum(x.size for x in self.empty_memory())
 
-    def follow(self, held: Memory, state: Array, goal: Array) -> Memory:
-        """The plan at this step. After a move it goes on if all came out exactly, and is made anew if not."""
-        found = self.variables['constants']
-        things, wanted, has_things = skills.locate(state, found), skills.locate(goal, found), found['resting'].any()
-        fresh = (held.plan[0] == 0) | (held.goal != goal).any()
-        quiet = jnp.where(skills.stirs(held.previous, state, found), 0, held.quiet + 1)
-        quiet = jnp.where(fresh, skills.SETTLE_ROWS + 1, quiet)
+    def advance_plan(self, memory: Memory, state: Array, goal: Array) -> Memory:
+        """The memory at a raw state and goal (D,). When a skill ends, it replans unless the outcome was as planned."""
+        found = self.skills
+        objects, goal_objects, has_objects = found.objects(state), found.objects(goal), found.resting.any()
+        new_goal = (memory.plan[0] == 0) | (memory.goal != goal).any()
+        rest_steps = jnp.where(found.in_motion(memory.previous, state), 0, memory.rest_steps + 1)
+        rest_steps = jnp.where(new_goal, SETTLE_STEPS + 1, rest_steps)
 
-        gone, off = (jnp.abs(things - skills.locate(x, found)).max() for x in (held.origin, held.target))
-        late = held.age + 1 >= self.constant('durations')[self.kind(held.plan)]
-        over = ~fresh & (quiet >= skills.SETTLE_ROWS) & (late | (has_things & (gone > skills.MOVE)))
-        failed = over & has_things & (off > skills.MOVE)
-        begins, rest = fresh | over, jnp.append(held.plan[1:], 0)
+        change, error = (jnp.abs(objects - found.objects(x)).max() for x in (memory.start, memory.target))
+        late = memory.elapsed + 1 >= found.durations[self.current_skill(memory)]
+        ended = ~new_goal & (rest_steps >= SETTLE_STEPS) & (late | (has_objects & (change > MIN_CHANGE)))
+        failed = ended & has_objects & (error > MIN_CHANGE)
+        begins, remaining = new_goal | ended, jnp.append(memory.plan[1:], 0)
 
         @jax.custom_batching.sequential_vmap  # Under a plain vmap, every episode would search at every step.
-        def replan(needed: Array, things: Array, wanted: Array, plan: Array) -> Array:
-            return jax.lax.cond(needed, lambda: self.search(things, wanted) + 1.0, lambda: plan)
+        def replan(needed: Array, objects: Array, goal_objects: Array, plan: Array) -> Array:
+            return jax.lax.cond(needed, lambda: self.search(objects, goal_objects) + 1.0, lambda: plan)
 
-        needed = fresh | (over & ((off >= skills.NUDGE) | (rest[0] == 0)))
-        plan = replan(needed, things, wanted, jnp.where(over, rest, held.plan))
-        target = skills.place(self.outcomes(things, wanted)[plan[0].astype(int) - 1], found)
-        return Memory(
-            goal=goal,
-            previous=state,
-            quiet=quiet,
-            age=jnp.where(begins, -BACK_OFF * failed, held.age + 1),
-            origin=jnp.where(begins, state, held.origin),
-            plan=plan,
-            target=jnp.where(begins, state.at[found['things']].set(target), held.target),
-            chunk=jnp.roll(held.chunk, -1, axis=0),
-        )
+        needed = new_goal | (ended & ((error >= INVOLVED) | (remaining[0] == 0)))
+        plan = replan(needed, objects, goal_objects, jnp.where(ended, remaining, memory.plan))
+        outcome = found.unstandardize(self.outcomes(objects, goal_objects)[plan[0].astype(int) - 1])
+        elapsed = jnp.where(begins, -BACK_OFF_STEPS * failed, memory.elapsed + 1)
+        start = jnp.where(begins, state, memory.start)
+        target = jnp.where(begins, state.at[found.object_columns].set(outcome), memory.target)
+        return Memory(goal, state, rest_steps, elapsed, start, plan, target, jnp.roll(memory.chunk, -1, axis=0))
 
-    def kind(self, plan: Array) -> Array:
-        return self.constant('move_kinds')[plan[0].astype(int) - 1]
+    def current_skill(self, memory: Memory) -> Array:
+        return self.skills.candidate_skills[memory.plan[0].astype(int) - 1]
 
     def act(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:
-        """For a batch of one episode."""
-        found, state, goal = self.variables['constants'], self.raw(observations[0]), self.raw(goals[0])
-        held = self.follow(ravel_pytree(self.blank())[1](memory[0]), state, goal)
-        near = jnp.abs(skills.locate(state, found) - skills.locate(goal, found)) < THERE
-        there, backing_off = near.all() & (held.quiet >= skills.SETTLE_ROWS), held.age < 0
-        kind = jnp.where(there | backing_off, len(found['kinds']), self.kind(held.plan))
-        target = jnp.select([there, backing_off], [goal, found['home']], held.target)
-        chunk = self.steer(observations, kind[None], target[None])[0] * found['action_scale']
-        held = held._replace(chunk=jnp.where(held.age % self.config.chunk_steps > 0, held.chunk, chunk))
-        return self.action_policy(held.chunk[:1]).sample(key, temperature), ravel_pytree(held)[0][None]
+        """B is 1 here: the caller maps this over episodes."""
+        found, state, goal = self.skills, self.raw_state(observations[0]), self.raw_state(goals[0])
+        now = self.advance_plan(ravel_pytree(self.empty_memory())[1](memory[0]), state, goal)
+        near = jnp.abs(found.objects(state) - found.objects(goal)) < GOAL_TOLERANCE
+        at_goal, backing_off = near.all() & (now.rest_steps >= SETTLE_STEPS), now.elapsed < 0
+        skill = jnp.where(at_goal | backing_off, len(found.masks), self.current_skill(now))
+        target = jnp.select([at_goal, backing_off], [goal, found.home], now.target)
+        chunk = self.action_chunk(observations, skill[None], target[None])[0] * self.constant('action_scale')
+        now = now._replace(chunk=jnp.where(now.elapsed % self.config.chunk_steps > 0, now.chunk, chunk))
+        return self.action_policy(now.chunk[:1]).sample(key, temperature), ravel_pytree(now)[0][None]
 
     @nn.nowrap
     def optimizer(self, lr: optax.Schedule) -> optax.GradientTransformation:
-        """Weight decay helps the judge to generalise, and costs the controller the precision to grasp."""
+        """Weight decay helps the feasibility model to generalise. The controller has none, as grasps need precision."""
         return optax.adamw(
-            lambda step: lr(step) * jnp.minimum((step + 1) / WARM_UP, 1),
+            lambda step: lr(step) * jnp.minimum((step + 1) / WARMUP_STEPS, 1),
             weight_decay=self.config.weight_decay,
             mask=lambda params: {name: name.startswith('judge/') for name in params},
         )
@@ -246,22 +244,22 @@ def get_config() -> ConfigDict:
         lr=3e-3,
         lr_schedule='cosine',
         batch_size=256,
-        weight_decay=0.7,  # On the judge alone.
-        judge_hidden_dims=(64, 64),
-        judge_noise=0.03,  # On the judge's inputs, in deviations.
+        weight_decay=0.7,  # On the feasibility model only.
+        judge_hidden_dims=(64, 64),  # The feasibility model.
+        judge_noise=0.03,  # Standard deviation of the noise on its standardised inputs.
         actor_hidden_dims=(192, 192, 192),  # The controller.
-        chunk_steps=4,  # Actions that are played before the controller looks again.
-        subgoal_steps=25,  # Rows in a move, in data where nothing stays put.
-        places=8,  # Typical outcomes of each kind of move that a plan may use, beside the goal's.
+        chunk_steps=4,  # Actions in a chunk, which is played open-loop.
+        subgoal_steps=25,  # Length of a skill segment, in data where no column rests.
+        places=8,  # Typical targets of each skill that a plan may use, beside the goal.
         beam=512,  # States that the search keeps at each depth.
-        plan_steps=32,  # Moves in a plan, at most.
+        plan_steps=32,  # The most skills in a plan.
     )
     del config.discount
     return config
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    # A maze has no things to move: its places are the waypoints of a plan, and it needs more of them.
+    # A maze has no objects. Its typical targets are the waypoints of a plan, so it needs more of them.
     settings: dict[str, Any] = {} if data and data.manipulation else {'standardize': True, 'places': 32}
     if preset != 'paper':
         steps, episodes = (10_000, 100) if data and data.family == 'puzzle' else (20_000, 300)

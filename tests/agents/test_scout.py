@@ -7,7 +7,7 @@ import pytest
 import small
 
 import cta
-from agents.planning import skills
+from agents.planning.skills import SkillSet
 from utils.environments.episodes import Episode
 from utils.environments.evaluation import Evaluator
 
@@ -37,7 +37,7 @@ def test_a_chunk_is_played_out_and_a_reset_drops_it(run):
     assert policy.act(right, middle_light)[0] < 0
 
 
-def test_no_chunk_is_carried_into_the_next_scored_episode(run):
+def test_no_chunk_is_carried_into_the_next_evaluation_episode(run):
     episodes = [Episode((number,), None, record=True) for number in range(16)]
     with contextlib.closing(Evaluator('lights:Lights-v0', 1)) as evaluator:
         outcomes = evaluator.play(cta.load(run), episodes * 2)
@@ -61,7 +61,7 @@ def test_at_the_goal_it_leaves_the_lights_alone_and_takes_the_finger_there_too(r
     assert np.abs(states[40:, 0] - 1).max() < 0.4
 
 
-def test_after_a_move_that_fails_the_finger_backs_off_and_then_tries_again(run):
+def test_after_a_skill_that_fails_the_finger_backs_off_and_then_tries_again(run):
     policy, stuck, goal = cta.load(run), np.array([-1, 0, 0, 0, 0]), np.array([-1, 0, 1, 0, 0])
     sideways = np.array([policy.act(stuck, goal)[0] for _ in range(36)]).reshape(3, 12).mean(1)
     assert (np.abs(sideways) > 0.3).tolist() == [False, True, False]
@@ -88,12 +88,12 @@ def test_the_exported_file_plans_as_the_program_does(run, tmp_path):
 
 
 def test_to_swap_two_blocks_it_first_puts_one_aside(tmp_path):
-    """In the data a block jumps every ten rows, and never lands near another."""
+    """In the data a block jumps every ten steps, and never lands near another."""
     random, blocks, states = np.random.default_rng(0), np.array([[-1.0, -1], [1, 1], [-1, 1], [1, -1]]), []
     while len(states) < 30_000:
-        block, place = random.integers(4), random.uniform(-1, 1, 2)
-        if np.linalg.norm(np.delete(blocks, block, axis=0) - place, axis=1).min() > 0.3:
-            blocks[block] = place
+        block, position = random.integers(4), random.uniform(-1, 1, 2)
+        if np.linalg.norm(np.delete(blocks, block, axis=0) - position, axis=1).min() > 0.3:
+            blocks[block] = position
             states += [np.append(random.normal(), blocks) for _ in range(10)]
     data = {
         'observations': states,
@@ -102,12 +102,12 @@ def test_to_swap_two_blocks_it_first_puts_one_aside(tmp_path):
     }
     settings = SETTINGS | {'weight_decay': 0.3, 'places': 8}
     policy = cta.load(cta.train(data, agent='scout', settings=settings, train_steps=2000, save_dir=tmp_path))
-    found = policy.state.constants
+    found = SkillSet.load(policy.state.constants.__getitem__)
 
     def plan(start, goal):
-        ends = (skills.locate(np.append(0, np.ravel(x)), found) for x in (start, goal))
+        ends = (found.objects(np.append(0, np.ravel(x))) for x in (start, goal))
         path = jax.jit(lambda *ends: policy.learner.apply(policy.state, 'search', *ends))(*ends)
-        return found['kinds'][found['move_kinds'][path[path >= 0]]].argmax(1) // 2
+        return found.masks[found.candidate_skills[path[path >= 0]]].argmax(1) // 2
 
     a, b, c, d, free = (-0.5, 0.1), (0.5, -0.1), (0, 0.8), (0.1, -0.8), (-0.7, -0.7)
     assert plan([a, b, c, d], [free, b, c, d]).tolist() == [0]

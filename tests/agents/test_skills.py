@@ -13,7 +13,7 @@ SLIDE, PRESS = [True, False], [False, True]
 
 
 def episode(random, script):
-    """Each letter takes 30 rows. From its tenth, `s` slides the block for 4 rows, and `p` presses the switch for 2."""
+    """A letter takes 30 steps. From its tenth, `s` slides the block for 4 steps, and `p` presses the switch for 2."""
     states = np.zeros((30 * len(script), 6), np.float32)
     states[:, ARM] = random.normal(size=len(states))
     states[:, [BLOCK, ANGLE, SWITCH]] = *random.uniform(-1, 1, 2), random.integers(2)
@@ -37,22 +37,24 @@ def dataset(scripts):
 
 @pytest.fixture(scope='module')
 def found():
-    return skills.measure(dataset(['spspps', 'pssps'] * 30 + ['sb']), places=3, stride=25)
+    return skills.discover(dataset(['spspps', 'pssps'] * 30 + ['sb']), num_targets=3, stride=25)
 
 
-def test_things_are_what_moves_set_and_not_what_wanders_drifts_or_springs_back(found):
-    assert found['things'].tolist() == [BLOCK, SWITCH]
-    assert found['switches'].tolist() == [False, True]
+def test_objects_are_what_skills_set_and_not_what_wanders_drifts_or_springs_back(found):
+    assert found.object_columns.tolist() == [BLOCK, SWITCH]
+    assert found.binary.tolist() == [False, True]
 
 
-def test_each_kind_of_move_is_shown_its_own_columns(found):
-    assert found['kinds'].tolist() == [PRESS, SLIDE]
-    views = [[column for column in view if column not in (CONSTANT, 6)] for view in found['views'].tolist()]
-    assert views == [[ARM, SPRING, SWITCH], [ARM, BLOCK, ANGLE], [ARM]]
-    assert found['move_kinds'].tolist() == [0, 1, 1, 1, 1]
+def test_each_skill_is_given_its_own_columns(found):
+    assert found.masks.tolist() == [PRESS, SLIDE]
+    inputs = [
+        [column for column in columns if column not in (CONSTANT, 6)] for columns in found.controller_inputs.tolist()
+    ]
+    assert inputs == [[ARM, SPRING, SWITCH], [ARM, BLOCK, ANGLE], [ARM]]
+    assert found.candidate_skills.tolist() == [0, 1, 1, 1, 1]
 
 
-def test_a_move_ends_once_the_world_has_settled_and_accidents_have_no_kind(found):
+def test_a_segment_ends_once_the_objects_have_settled_and_outliers_have_no_skill(found):
     cut = skills.segments(dataset(['sp', 'p.sb', '.']), found)
     assert np.transpose(cut).tolist() == [
         [0, 18, 1],
@@ -66,19 +68,19 @@ def test_a_move_ends_once_the_world_has_settled_and_accidents_have_no_kind(found
     ]
 
 
-def test_data_in_which_nothing_happens_has_no_move(found):
+def test_data_in_which_nothing_happens_has_no_skill(found):
     assert np.transpose(skills.segments(dataset(['.']), found)).tolist() == [[0, 29, -1]]
 
 
-def test_where_nothing_stays_put_a_move_is_a_stride_within_its_episode():
+def test_where_no_column_rests_a_segment_is_a_stride_within_its_episode():
     states = np.random.default_rng(0).normal(size=(23, 2)).astype(np.float32)
     data = Dataset('noise', states, states, np.array([9, 22]))
-    found = skills.measure(data, places=2, stride=5)
-    assert found['things'].tolist() == [0, 1]
+    found = skills.discover(data, num_targets=2, stride=5)
+    assert found.object_columns.tolist() == [0, 1]
     assert np.transpose(skills.segments(data, found)[:2]).tolist() == [[0, 5], [5, 9], [10, 15], [15, 20], [20, 22]]
 
 
-def test_a_transition_is_drawn_with_the_move_that_it_lies_in(found):
+def test_a_transition_is_drawn_with_the_segment_that_it_lies_in(found):
     data = dataset(['sp', 'ps'])
     draw = Draw(jax.device_put(Index.of(data, skills.segments(data, found))), jax.random.key(0), 2000)
     first, last, _ = draw.segment()
@@ -108,15 +110,15 @@ def test_the_search_takes_the_cheaper_of_a_leap_and_three_steps(leap, path):
     assert beam_search(np.zeros(1), expand, lambda states: 10 * abs(states[:, 0] - 3), 4, 4).tolist() == path
 
 
-def test_a_switch_bars_a_move_that_the_data_never_makes_against_it(found):
-    assert not found['barred'].any()
+def test_a_binary_value_that_a_skill_never_starts_from_forbids_it(found):
+    assert not found.forbidden.any()
     data = dataset(['spps'] * 120)
     on = data.observations[:, SWITCH].reshape(120, -1)
     on[:] = on == on[:, :1]
-    assert np.argwhere(skills.measure(data, places=1, stride=25)['barred']).tolist() == [[1, 1, 0]]
+    assert np.argwhere(skills.discover(data, num_targets=1, stride=25).forbidden).tolist() == [[1, 1, 0]]
 
 
-def test_things_that_change_in_countless_combinations_are_refused():
+def test_objects_that_change_in_countless_combinations_are_refused():
     states = np.random.default_rng(0).integers(2, size=(500, 20)).repeat(30, axis=0).astype(np.float32)
-    with pytest.raises(UserError, match='up to 100 kinds of move'):
-        skills.measure(Dataset('lamps', states, states, np.array([len(states) - 1])), places=1, stride=25)
+    with pytest.raises(UserError, match='up to 100 skills'):
+        skills.discover(Dataset('lamps', states, states, np.array([len(states) - 1])), num_targets=1, stride=25)
