@@ -1,1 +1,1 @@
-"""Test the paper's claims: events, the out-of-combination study, and probes of analogies. No agent sees any of it."""
+"""Tests of the paper's claims: the out-of-combination study, and probes of analogies. No agent uses this code."""

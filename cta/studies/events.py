@@ -1,4 +1,4 @@
-"""The one detector: from observations to which task was done, when, and in which context."""
+"""Detect events in observations: which task was done, when, and in which context."""
 
 import dataclasses
 import itertools
@@ -8,8 +8,8 @@ import numpy as np
 
 from cta.studies.layouts import Layout
 
-SLACK = 0.3  # Of an object's travel: this near to an end, it has arrived. OGBench counts a success within 0.25.
-STILL = 0.01  # Of its travel, per step. Episodes start with the drawer and the window anywhere.
+TOLERANCE = 0.3  # An object has arrived within this fraction of its travel. OGBench counts a success within 0.25.
+REST_SPEED = 0.01  # In fractions of its travel per step. Episodes start with the drawer and the window anywhere.
 UNKNOWN = -1  # A change that neither one task nor two at once explain.
 
 
@@ -17,28 +17,32 @@ UNKNOWN = -1  # A change that neither one task nor two at once explain.
 class Events:
     """One entry for each event, in the order of their ends."""
 
-    tasks: np.ndarray  # Places in the layout's tasks.
-    starts: np.ndarray  # The last row at which the object was near its old end, or lay still.
-    ends: np.ndarray  # The first row at which the change is complete.
+    tasks: np.ndarray  # Indices into the layout's tasks.
+    starts: np.ndarray  # The last time step at which the object was near its old end, or at rest.
+    ends: np.ndarray  # The first time step at which the change is complete.
     contexts: np.ndarray  # (events, objects): every object's state just before the end.
 
     def __len__(self) -> int:
         return len(self.tasks)
 
     def match(self, task: int, context: dict[int, int]) -> np.ndarray:
+        """A mask (events,) of those that are this task, with the objects of `context` in its states."""
         return (self.tasks == task) & (self.contexts[:, list(context)] == list(context.values())).all(1)
 
 
 def detect(layout: Layout, observations: np.ndarray, last_rows: np.ndarray | None = None) -> Events:
-    """`last_rows` ends each episode; without it there is one. An object on its way keeps the state that it left."""
+    """The events in observations (T, size). An object between its two states keeps the one that it left.
+
+    `last_rows` (episodes,) holds each episode's last time step. Without it, the observations are one episode.
+    """
     levels = layout.levels(observations)
     first = np.zeros(len(levels), bool)
     first[0] = True
     if last_rows is not None:
         first[last_rows[:-1] + 1] = True
-    settled = (levels <= SLACK) | (levels >= 1 - SLACK) | first[:, None]
+    settled = (levels <= TOLERANCE) | (levels >= 1 - TOLERANCE) | first[:, None]
     states = np.take_along_axis(levels > 0.5, _latest(settled), axis=0).astype(np.int8)
-    rested = _latest(settled | (np.abs(levels - np.roll(levels, 1, axis=0)) < STILL))
+    rested = _latest(settled | (np.abs(levels - np.roll(levels, 1, axis=0)) < REST_SPEED))
     found = []
     for end in np.flatnonzero((states[1:] != states[:-1]).any(1) & ~first[1:]) + 1:
         changed = np.flatnonzero(states[end] != states[end - 1])
@@ -49,13 +53,13 @@ def detect(layout: Layout, observations: np.ndarray, last_rows: np.ndarray | Non
 
 
 def _latest(marked: np.ndarray) -> np.ndarray:
-    """For each row and column, the last marked row up to there."""
+    """For a mask (T, objects), the latest marked time step at or before each."""
     return np.maximum.accumulate(marked * np.arange(len(marked), dtype=np.int32)[:, None])
 
 
 def _explain(layout: Layout, before: list[int], changed: set[int]) -> tuple[int, ...]:
-    """The task that makes this change, or the two: a gripper can hit two buttons in one step."""
-    # Only a task's own objects are checked. A drawer may still slide home in the step after it was locked.
+    """The task that makes this change, or two tasks, because a gripper can hit two buttons in one step."""
+    # Only a task's own objects are checked. A drawer may still slide shut in the step after it was locked.
     flips = {
         number: set(task.flips)
         for number, task in enumerate(layout.tasks)

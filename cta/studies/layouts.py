@@ -1,4 +1,4 @@
-"""What each environment is made of: objects with two states, and the tasks that change them."""
+"""Each environment's objects, which have two states each, and the tasks that change them."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ class Task:
 class Layout:
     objects: dict[str, tuple[str, str]]  # The names of each one's states 0 and 1.
     tasks: tuple[Task, ...]
-    levels: Callable[[np.ndarray], np.ndarray]  # Per row and object: from 0 to 1, or NaN while it is carried.
+    levels: Callable[[np.ndarray], np.ndarray]  # (T, size) to (T, objects): from 0 to 1, or NaN while carried.
     task_info: Callable[[np.ndarray, np.ndarray, np.random.Generator], dict[str, Any]]  # From start and goal states.
     margin: int  # Steps that an event's approach, or the retreat from it, takes.
     usual: dict[int, int] = dataclasses.field(default_factory=dict)  # A trial's states, unless its pair names them.
@@ -45,7 +45,7 @@ def layout_of(dataset_spec: DatasetSpec | None) -> Layout | None:
     return {'scene': SCENE, 'switches': SWITCHES}.get(dataset_spec.family)
 
 
-def _among(count: int, name: str, target: int, before: int, also: dict[int, int] | None = None) -> Task:
+def _flip(count: int, name: str, target: int, before: int, also: dict[int, int] | None = None) -> Task:
     """A task that changes one of `count` objects. Those that it does not need are its context."""
     needs = {target: before} | (also or {})
     return Task(name, (target,), needs, tuple(i for i in range(count) if i not in needs))
@@ -58,7 +58,7 @@ DRAWER_OPEN, WINDOW_OPEN = -0.16, 0.2  # Metres; both are closed at 0.
 def _scene_levels(observations: np.ndarray) -> np.ndarray:
     x, y, z = (observations[:, 19:22] / 10 + (0.425, 0, 0)).T
     drawer, window = observations[:, 36] / 18, observations[:, 38] / 15
-    # OGBench's box for the drawer, whose handle is at y = -0.24 - drawer, less the air above the cube's own height.
+    # OGBench's box for the drawer, whose handle is at y = -0.24 - drawer, cut off just above a cube that lies in it.
     inside = (np.abs(x - 0.33) <= 0.12) & (np.abs(y + drawer + 0.41) <= 0.1) & (z > 0.04) & (z < 0.11)
     cube = np.select([inside, z < 0.03], [1, 0], np.nan)
     return np.stack([drawer / DRAWER_OPEN, window / WINDOW_OPEN, observations[:, 29], observations[:, 33], cube], 1)
@@ -68,7 +68,7 @@ def _scene_task(start: np.ndarray, goal: np.ndarray, rng: np.random.Generator) -
     table = (*rng.uniform((0.32, 0.04), (0.43, 0.15)), 0.02)  # Clear of the open drawer's handle.
 
     def end(states: np.ndarray) -> dict[str, Any]:
-        # A cube is set down in the middle of the drawer, and rides at its front once the drawer has been shut.
+        # A cube is set down in the middle of the drawer, and lies at its front once the drawer has been shut.
         inside = (0.33, -0.24 if not start[CUBE] else -0.2 if states[DRAWER] else -0.345, 0.066)
         return {
             'block_xyzs': np.array([inside if states[CUBE] else table]),
@@ -87,16 +87,16 @@ SCENE = Layout(
         'cube': ('outside', 'inside'),
     },
     tasks=(
-        _among(5, 'open the drawer', DRAWER, 0, {DRAWER_LOCK: 1}),
-        _among(5, 'close the drawer', DRAWER, 1, {DRAWER_LOCK: 1}),
-        _among(5, 'open the window', WINDOW, 0, {WINDOW_LOCK: 1}),
-        _among(5, 'close the window', WINDOW, 1, {WINDOW_LOCK: 1}),
-        _among(5, 'unlock the drawer', DRAWER_LOCK, 0),
-        _among(5, 'lock the drawer', DRAWER_LOCK, 1),
-        _among(5, 'unlock the window', WINDOW_LOCK, 0),
-        _among(5, 'lock the window', WINDOW_LOCK, 1),
-        _among(5, 'put the cube in the drawer', CUBE, 0, {DRAWER: 1}),
-        _among(5, 'take the cube out of the drawer', CUBE, 1, {DRAWER: 1}),
+        _flip(5, 'open the drawer', DRAWER, 0, {DRAWER_LOCK: 1}),
+        _flip(5, 'close the drawer', DRAWER, 1, {DRAWER_LOCK: 1}),
+        _flip(5, 'open the window', WINDOW, 0, {WINDOW_LOCK: 1}),
+        _flip(5, 'close the window', WINDOW, 1, {WINDOW_LOCK: 1}),
+        _flip(5, 'unlock the drawer', DRAWER_LOCK, 0),
+        _flip(5, 'lock the drawer', DRAWER_LOCK, 1),
+        _flip(5, 'unlock the window', WINDOW_LOCK, 0),
+        _flip(5, 'lock the window', WINDOW_LOCK, 1),
+        _flip(5, 'put the cube in the drawer', CUBE, 0, {DRAWER: 1}),
+        _flip(5, 'take the cube out of the drawer', CUBE, 1, {DRAWER: 1}),
     ),
     levels=_scene_levels,
     task_info=_scene_task,
@@ -126,7 +126,7 @@ _SWITCHES = ('west', 'south', 'east', 'north')
 SWITCHES = Layout(
     objects=dict.fromkeys(_SWITCHES, OFF_ON),
     tasks=tuple(
-        _among(len(_SWITCHES), f'turn {OFF_ON[1 - before]} {name}', switch, before)
+        _flip(len(_SWITCHES), f'turn {OFF_ON[1 - before]} {name}', switch, before)
         for switch, name in enumerate(_SWITCHES)
         for before in (0, 1)
     ),

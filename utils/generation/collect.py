@@ -1,6 +1,6 @@
-"""OGBench's collection protocols, one episode at a time. For worker processes only.
+"""OGBench's collection protocols, one episode at a time. This runs in worker processes.
 
-A script is a generator. It yields an action, and is sent the observation and info that the action led to.
+A scripted policy is a generator. It yields an action, and is sent the observation and info that the action led to.
 """
 
 import importlib
@@ -36,7 +36,7 @@ def make_oracle(env: Any, dataset_spec: DatasetSpec, target: str) -> Any:
 def manipulate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
     p_stack = np.random.uniform(*P_STACK.get(dataset_spec.size, (0.5, 0.5)))
     noisy = dataset_spec.kind == 'noisy'
-    deviation = np.random.uniform(0, 0.1) * np.array([1, 1, 1, 3, 10]) * noisy
+    std = np.random.uniform(0, 0.1) * np.array([1, 1, 1, 3, 10]) * noisy
     p_random = (0.2 if dataset_spec.family == 'puzzle' else 0.1) * noisy
     target = observation, info
     while True:
@@ -46,30 +46,30 @@ def manipulate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict
             if np.random.rand() < p_random:
                 action = env.action_space.sample()
             else:
-                action = np.random.normal(oracle.select_action(observation, info), deviation)
+                action = np.random.normal(oracle.select_action(observation, info), std)
             observation, info = yield np.clip(action, -1, 1)
         target = env.unwrapped.set_new_target(p_stack=p_stack)
 
 
-def pick(cells: np.ndarray) -> tuple[int, ...]:
-    """A random cell among those that are true."""
+def random_cell(cells: np.ndarray) -> tuple[int, ...]:
+    """The index of a random true cell of a mask (height, width)."""
     candidates = np.argwhere(cells)
     return tuple(candidates[np.random.randint(len(candidates))].tolist())
 
 
 def junctions(maze: Any) -> np.ndarray:
-    """Free cells other than straight corridors."""
+    """A mask (height, width) of the free cells other than straight corridors."""
     free = maze.maze_map == 0
     up, down, left, right = (np.roll(free, shift, axis) for axis in (0, 1) for shift in (1, -1))
     return free & ~((up == down) & (left == right) & (up != left))
 
 
 def maze_task(maze: Any, dataset_spec: DatasetSpec) -> dict[str, Any]:
-    start = pick(maze.maze_map == 0)
+    start = random_cell(maze.maze_map == 0)
     if dataset_spec.kind == 'navigate':
-        return {'init_ij': start, 'goal_ij': pick(junctions(maze))}
+        return {'init_ij': start, 'goal_ij': random_cell(junctions(maze))}
     _, distances = maze.get_oracle_subgoal(maze.ij_to_xy(start), maze.ij_to_xy(start))
-    return {'init_ij': start, 'goal_ij': pick(distances == 4) if (distances == 4).any() else start}
+    return {'init_ij': start, 'goal_ij': random_cell(distances == 4) if (distances == 4).any() else start}
 
 
 def navigate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
@@ -80,10 +80,10 @@ def navigate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[s
         cells = maze.xy_to_ij(here), maze.xy_to_ij(goal)
         if cells not in subgoals:
             subgoals[cells] = maze.get_oracle_subgoal(here, goal)[0]
-        way = subgoals[cells] - here
-        _, info = yield np.clip(way / (np.linalg.norm(way) + 1e-6) + np.random.normal(0, 0.5, 2), -1, 1)
+        offset = subgoals[cells] - here
+        _, info = yield np.clip(offset / (np.linalg.norm(offset) + 1e-6) + np.random.normal(0, 0.5, 2), -1, 1)
         if info['success'] and dataset_spec.kind == 'navigate':
-            maze.set_goal(pick(junctions(maze)))
+            maze.set_goal(random_cell(junctions(maze)))
 
 
 def paint(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
@@ -91,47 +91,47 @@ def paint(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str,
     from ogbench.powderworld import behaviors
 
     shapes = [behaviors.FillBehavior] + 3 * [behaviors.LineBehavior, behaviors.SquareBehavior]
-    world = env.unwrapped
+    unwrapped = env.unwrapped
     while True:
         shape = shapes[np.random.randint(len(shapes))](env=env)
         shape.reset(observation, info)
         while not shape.done:
             random = np.random.rand() < 0.5
-            stroke = world.sample_semantic_action() if random else shape.select_action(observation, info)
+            stroke = unwrapped.sample_semantic_action() if random else shape.select_action(observation, info)
             for _ in range(3):
-                observation, info = yield world.semantic_action_to_action(*stroke)
+                observation, info = yield unwrapped.semantic_action_to_action(*stroke)
 
 
 def flip_switches(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
-    """Flip a random switch, walk to a random cell, and again. One action in five is random."""
-    world = env.unwrapped
+    """Flip a random switch, walk to a random cell, and repeat. One action in five is random."""
+    unwrapped = env.unwrapped
 
     def noisy(action: np.ndarray) -> np.ndarray:
-        return switches.MOVES[np.random.randint(len(switches.MOVES))] if np.random.rand() < 0.2 else action
+        return switches.ACTIONS[np.random.randint(len(switches.ACTIONS))] if np.random.rand() < 0.2 else action
 
     def walk(cell: Any) -> Script:
-        while (way := np.subtract(cell, world.state[:2])).any():
-            axis = int(np.random.rand() * np.abs(way).sum() >= abs(way[0]))
-            yield noisy(switches.MOVES[axis] * np.sign(way[axis]))
+        while (offset := np.subtract(cell, unwrapped.state[:2])).any():
+            axis = int(np.random.rand() * np.abs(offset).sum() >= abs(offset[0]))
+            yield noisy(switches.ACTIONS[axis] * np.sign(offset[axis]))
 
     while True:
-        switch = np.random.randint(len(switches.PLACES))
-        yield from walk(switches.PLACES[switch])
-        yield noisy(switches.MOVES[2] * (1 - 2 * world.state[2 + switch]))
+        switch = np.random.randint(len(switches.POSITIONS))
+        yield from walk(switches.POSITIONS[switch])
+        yield noisy(switches.ACTIONS[2] * (1 - 2 * unwrapped.state[2 + switch]))
         yield from walk(np.random.randint(switches.SIDE, size=2))
 
 
 def cube_stays_in_view(episode: Episode) -> bool:
-    """Scene's health check: the cube is never hidden, except in the drawer."""
+    """OGBench keeps an episode of scene only if the cube is never hidden, except in the drawer."""
     y, z = episode['qpos'][:, 15], episode['qpos'][:, 16]
     return not ((y >= 0.29) | ((y <= -0.3) & ((z < 0.06) | (z > 0.08)))).any()
 
 
 class Collector:
-    """Plays the episodes of one dataset."""
+    """Collects the episodes of one dataset."""
 
     def __init__(self, dataset_spec: DatasetSpec, make: Callable[..., Any] = make_env) -> None:
-        self._named = dataset_spec
+        self._spec = dataset_spec
         self._script: Callable[..., Script]
         options: dict[str, Any]
         if dataset_spec.manipulation:
@@ -148,24 +148,24 @@ class Collector:
 
     def episode(self, episode_seed: tuple[int, ...]) -> Episode:
         attempts = (self._attempt((*episode_seed, attempt)) for attempt in itertools.count())
-        return next(episode for episode in attempts if self._named.family != 'scene' or cube_stays_in_view(episode))
+        return next(episode for episode in attempts if self._spec.family != 'scene' or cube_stays_in_view(episode))
 
     def _attempt(self, episode_seed: tuple[int, ...]) -> Episode:
-        env, dataset_spec = self._env, self._named
+        env, dataset_spec = self._env, self._spec
         seed = seed_episode(env, episode_seed)
         options = {'task_info': maze_task(env.unwrapped, dataset_spec)} if dataset_spec.family == 'pointmaze' else None
         observation, info = env.reset(seed=seed, options=options)
         script = self._script(env, dataset_spec, observation, info)
         action = next(script)
-        rows = []
+        steps = []
         for _ in range(dataset_spec.episode_rows):
-            row = {'observations': observation, 'actions': action}
+            step = {'observations': observation, 'actions': action}
             observation, _, _, _, info = env.step(action)
-            rows.append(row | {key: info[f'prev_{key}'] for key in SIMULATOR_STATE if f'prev_{key}' in info})
+            steps.append(step | {key: info[f'prev_{key}'] for key in SIMULATOR_STATE if f'prev_{key}' in info})
             action = script.send((observation, info))
         dtypes: dict[str, Any] = SIMULATOR_STATE | {
             'observations': np.uint8 if dataset_spec.pixels else np.float32,
             'actions': np.int32 if dataset_spec.discrete else np.float32,
         }
-        episode = {key: np.array([row[key] for row in rows], dtypes[key]) for key in rows[0]}
-        return episode | {'terminals': np.arange(len(rows)) == len(rows) - 1}
+        episode = {key: np.array([step[key] for step in steps], dtypes[key]) for key in steps[0]}
+        return episode | {'terminals': np.arange(len(steps)) == len(steps) - 1}

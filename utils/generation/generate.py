@@ -32,13 +32,13 @@ def check_can_generate(dataset_spec: DatasetSpec) -> None:
 def generated_path(
     directory: Path, dataset_spec: DatasetSpec, episodes: int, seed: int = 0, mujoco: str | None = None
 ) -> Path:
-    """Where the file is kept that this version of MuJoCo makes. By default, that is the installed one."""
+    """The path of the file that this version of MuJoCo generates. By default, that is the installed version."""
     physics = mujoco or importlib.metadata.version('mujoco')
     return directory / 'generated' / f'{dataset_spec.name}-{episodes}ep-seed{seed}-mujoco{physics}.npz'
 
 
 def generate(dataset_spec: DatasetSpec, path: Path, episodes: int, workers: int, seed: int = 0) -> None:
-    """Write `path` and its validation file, unless they are there. An interrupted call goes on where it stopped."""
+    """Write `path` and its validation file, unless they are there. An interrupted call resumes where it stopped."""
     check_can_generate(dataset_spec)
     if path.suffix != '.npz':
         raise UserError(f'{path} must end in .npz.')
@@ -91,16 +91,16 @@ def _collect(dataset_spec: DatasetSpec, parts: dict[Any, Path], workers: int) ->
 
 
 def _join(parts: Sequence[Path], path: Path, recipe: dict[str, Any], compress: bool) -> None:
-    """Concatenate episodes of equal length into one archive, holding one at a time. No member carries the time."""
+    """Concatenate episodes of equal length into one archive, reading one at a time. It has no timestamps."""
     with np.load(parts[0]) as first:
         headers = {key: np.lib.format.header_data_from_array_1_0(first[key]) for key in first}
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
     with atomic_write(path) as file, zipfile.ZipFile(file, 'w', method, compresslevel=1) as archive:
         archive.comment = json.dumps(recipe).encode()
         for key, header in headers.items():
-            rows, *rest = header['shape']
+            length, *rest = header['shape']
             with archive.open(f'{key}.npy', 'w', force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, header | {'shape': (rows * len(parts), *rest)})
+                np.lib.format.write_array_header_1_0(member, header | {'shape': (length * len(parts), *rest)})
                 for part in parts:
                     with np.load(part) as episode:
                         member.write(episode[key].tobytes())

@@ -1,8 +1,8 @@
-"""A small exact world: a walker on a 5 x 5 grid, and four independent switches.
+"""A small environment with known distances: a walker on a 5 x 5 grid, and four independent switches.
 
 A state is six integers: x, y, and each switch. An action's three numbers stand, by their signs, for a step along x, a
-step along y, and turning the switch under the walker on or off. One of them is carried out, with chances in proportion
-to their squares. So the six actions of `MOVES` are certain, and a policy that is torn between two is not stuck.
+step along y, and turning the switch under the walker on or off. One of them is carried out, with a probability
+proportional to its square. So the six `ACTIONS` are deterministic, and a policy that averages two of them still moves.
 """
 
 import functools
@@ -13,10 +13,10 @@ import gymnasium
 import numpy as np
 
 SIDE = 5
-PLACES = ((0, 2), (2, 0), (4, 2), (2, 4))  # Of the switches: west, south, east, north.
-SHAPE = (SIDE, SIDE, *[2] * len(PLACES))
+POSITIONS = ((0, 2), (2, 0), (4, 2), (2, 4))  # Of the switches: west, south, east, north.
+SHAPE = (SIDE, SIDE, *[2] * len(POSITIONS))
 STEP_LIMIT = 40
-MOVES = np.concatenate([np.eye(3), -np.eye(3)])  # One action for each thing that a step can do.
+ACTIONS = np.concatenate([np.eye(3), -np.eye(3)])  # One action for each possible effect of a step.
 TASKS = {  # Start and goal.
     'task1_one_on': ((2, 2, 0, 0, 0, 0), (3, 3, 1, 0, 0, 0)),
     'task2_one_off': ((0, 0, 1, 1, 1, 0), (1, 3, 1, 1, 0, 0)),
@@ -28,20 +28,20 @@ TASKS = {  # Start and goal.
 State = tuple[int, ...]
 
 
-def move(state: State, action: np.ndarray, luck: float = 0.5) -> State:
-    """`luck`, from 0 to 1, picks among the action's numbers."""
+def transition(state: State, action: np.ndarray, uniform: float = 0.5) -> State:
+    """The next state. `uniform`, a random number from 0 to 1, chooses a component of `action` (3,)."""
     weights = np.cumsum(np.square(action, dtype=float))
-    axis = int(np.searchsorted(weights, luck * weights[-1]))
-    sign, after = int(np.sign(action[axis])), list(state)
+    axis = int(np.searchsorted(weights, uniform * weights[-1]))
+    sign, next_state = int(np.sign(action[axis])), list(state)
     if axis < 2:
-        after[axis] = min(max(state[axis] + sign, 0), SIDE - 1)
-    elif sign and state[:2] in PLACES:
-        after[2 + PLACES.index(state[:2])] = int(sign > 0)
-    return tuple(after)
+        next_state[axis] = min(max(state[axis] + sign, 0), SIDE - 1)
+    elif sign and state[:2] in POSITIONS:
+        next_state[2 + POSITIONS.index(state[:2])] = int(sign > 0)
+    return tuple(next_state)
 
 
 def observe(states: Any) -> np.ndarray:
-    """The position scaled to [-1, 1], then the switches as 0 or 1."""
+    """Observations (..., 6) of states (..., 6): the position scaled to [-1, 1], then the switches as 0 or 1."""
     observations = np.array(states, np.float32)
     observations[..., :2] = observations[..., :2] / (SIDE // 2) - 1
     return observations
@@ -61,20 +61,20 @@ def _distances() -> np.ndarray:
     from scipy.sparse.csgraph import shortest_path
 
     edges = np.zeros(SHAPE + SHAPE, bool)
-    for state, action in itertools.product(all_states(), MOVES):
-        edges[state + move(state, action)] = True
+    for state, action in itertools.product(all_states(), ACTIONS):
+        edges[state + transition(state, action)] = True
     return shortest_path(edges.reshape(len(all_states()), -1), unweighted=True).astype(int).reshape(edges.shape)
 
 
 def distance(observations: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """The fewest steps from each observation to its goal. The two broadcast."""
+    """The fewest steps (...) from observations (..., 6) to goals (..., 6). The two broadcast."""
     return _distances()[(*np.moveaxis(state_of(observations), -1, 0), *np.moveaxis(state_of(goals), -1, 0))]
 
 
 def draw(state: State, cell: int = 24) -> np.ndarray:
     """North is up. A switch is amber when on and slate when off; the walker is a blue disc."""
     tiles = np.full((SIDE, SIDE, 3), 238, np.uint8)
-    for (x, y), on in zip(PLACES, state[2:], strict=True):
+    for (x, y), on in zip(POSITIONS, state[2:], strict=True):
         tiles[y, x] = (245, 176, 30) if on else (90, 98, 110)
     image = tiles.repeat(cell, 0).repeat(cell, 1)
     down, across = np.indices(image.shape[:2])
@@ -107,7 +107,7 @@ class Switches(gymnasium.Env):
         return observe(self.state), {'goal': observe(self.goal), **picture}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        self.state = move(self.state, action, self.np_random.random())
+        self.state = transition(self.state, action, self.np_random.random())
         success = self.state == self.goal
         return observe(self.state), float(success), success and self._terminate_at_goal, False, {'success': success}
 

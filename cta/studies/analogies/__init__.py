@@ -1,1 +1,1 @@
-"""What a run's analogies hold."""
+"""Measure what a run's analogies encode."""

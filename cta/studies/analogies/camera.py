@@ -1,4 +1,4 @@
-"""Pictures of a dataset's rows."""
+"""Render a dataset's states."""
 
 import contextlib
 from pathlib import Path
@@ -16,25 +16,25 @@ from utils.worlds import switches
 
 
 class Camera:
-    """For worker processes only."""
+    """Renders simulator states. It runs in a worker process."""
 
     def __init__(self, dataset_spec: DatasetSpec) -> None:
         options = {'visualize_info': False} if dataset_spec.manipulation else {}
         self._env = make_env(dataset_spec.env_id, renders=True, **options).unwrapped
 
-    def shoot(self, *state: np.ndarray) -> np.ndarray:
+    def render(self, *state: np.ndarray) -> np.ndarray:
         self._env.set_state(*state)
         return np.array(self._env.render())
 
 
-def frames(dataset_spec: DatasetSpec | None, data: Dataset, path: Path, rows: np.ndarray) -> list[np.ndarray]:
-    """`path` is the file of `data`, which also holds the simulator's states."""
+def frames(dataset_spec: DatasetSpec | None, data: Dataset, path: Path, indices: np.ndarray) -> list[np.ndarray]:
+    """Images (height, width, 3) of the states at `indices`. `path` is the file of `data`, with the simulator states."""
     if data.pixels:
-        return [np.array(data.observations[row, ..., :3]).squeeze() for row in rows]
+        return [np.array(data.observations[i, ..., :3]).squeeze() for i in indices]
     if dataset_spec and dataset_spec.family == 'switches':
-        return [switches.draw(tuple(state)) for state in switches.state_of(data.observations[rows])]
+        return [switches.draw(tuple(state)) for state in switches.state_of(data.observations[indices])]
     if not dataset_spec or path.suffix != '.npz' or not {'qpos', 'qvel'} <= set(npz.keys(path)):
         raise UserError(f"{path} holds no states of one of OGBench's simulators. Name a file that does with --dataset.")
-    states = [np.asarray(npz.Member.inspect(path, key))[rows] for key in SIMULATOR_STATE if key in npz.keys(path)]
+    states = [np.asarray(npz.Member.inspect(path, key))[indices] for key in SIMULATOR_STATE if key in npz.keys(path)]
     with contextlib.closing(Worker(Camera, dataset_spec)) as camera:
-        return [camera.call('shoot', *state) for state in zip(*states, strict=True)]
+        return [camera.call('render', *state) for state in zip(*states, strict=True)]

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from cta.report.plots import STYLE
 
 BINS = 40
-CONTEXT_BITS = 3  # More would need more colours than the eye tells apart.
+CONTEXT_BITS = 3  # More would need more colours than can be told apart.
 
 
 def _panels(title: str) -> tuple[Figure, Sequence[Axes]]:
@@ -44,17 +44,18 @@ def _classes(axes: Axes, points: np.ndarray, labels: np.ndarray, names: Mapping[
 
 @mpl.rc_context(STYLE)
 def event_map(points: np.ndarray, tasks: np.ndarray, contexts: np.ndarray, names: Sequence[str], title: str) -> Figure:
+    """`points` is (N, 2), and `tasks` and `contexts` are (N,)."""
     figure, (left, right) = _panels(title)
     _classes(left, points, tasks, {task: names[task] for task in np.unique(tasks)}, 'by task')
     shown = contexts % 2**CONTEXT_BITS
-    codes = {code: f'{code:0{CONTEXT_BITS}b}'[::-1] for code in np.unique(shown)}
-    _classes(right, points, shown, codes, 'by context (its first three objects)')
+    bits = {context: f'{context:0{CONTEXT_BITS}b}'[::-1] for context in np.unique(shown)}
+    _classes(right, points, shown, bits, 'by context (its first three objects)')
     return figure
 
 
 @mpl.rc_context(STYLE)
 def displacement_map(points: np.ndarray, displacements: np.ndarray, what: str, title: str) -> Figure:
-    """`displacements` has two columns. One of no length has no direction, and is grey."""
+    """Both arrays are (N, 2). A displacement of length 0 has no direction, and is grey."""
     figure, (left, right) = _panels(title)
     lengths = np.hypot(*displacements.T)
     angles = np.where(lengths > 0.01 * lengths.max(), np.degrees(np.arctan2(*displacements.T[::-1])), np.nan)
@@ -68,7 +69,7 @@ def displacement_map(points: np.ndarray, displacements: np.ndarray, what: str, t
 
 @mpl.rc_context(STYLE)
 def before_and_after(frames: Sequence[np.ndarray], captions: Sequence[str]) -> Figure:
-    """`frames` holds every column's picture before, then every column's picture after."""
+    """`frames` holds an image of the start of each analogy, and then an image of the end of each."""
     figure = Figure((1.8 * len(captions), 4.2), layout='constrained')
     grid = figure.subplots(2, len(captions), squeeze=False)
     for axes, frame in zip(grid.flat, frames, strict=True):
@@ -83,16 +84,16 @@ def before_and_after(frames: Sequence[np.ndarray], captions: Sequence[str]) -> F
 
 @mpl.rc_context(STYLE)
 def trends(x: np.ndarray, panels: Mapping[str, np.ndarray], axis: str) -> Figure:
-    """Each panel's values against whole numbers `x`: the median, the middle half, and the middle 90%."""
+    """Each panel's values (N,) against integers `x` (N,): the median, the middle half, and the middle 90%."""
     figure = Figure((4.5 * len(panels), 3.4), layout='constrained')
     width = np.ptp(x) // BINS + 1
     x = x // width * width + (width - 1) / 2
-    places = np.unique(x)
+    bins = np.unique(x)
     for axes, (title, y) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        bands = np.transpose([np.percentile(y[x == place], (5, 25, 50, 75, 95)) for place in places])
-        axes.plot(places, bands[2], label='median')
+        bands = np.transpose([np.percentile(y[x == centre], (5, 25, 50, 75, 95)) for centre in bins])
+        axes.plot(bins, bands[2], label='median')
         for i, (label, alpha) in {1: ('middle half', 0.35), 0: ('middle 90%', 0.15)}.items():
-            axes.fill_between(places, bands[i], bands[-1 - i], color='C0', alpha=alpha, linewidth=0, label=label)
+            axes.fill_between(bins, bands[i], bands[-1 - i], color='C0', alpha=alpha, linewidth=0, label=label)
         axes.set(title=title, xlabel=axis, ylabel='learned')
         axes.legend(frameon=False)
     return figure

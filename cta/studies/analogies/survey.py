@@ -1,4 +1,4 @@
-"""The work of `analogies`: one method for each figure, which also notes its numbers."""
+"""The `analogies` command. Each figure or table has one method, which also records its numbers."""
 
 import json
 from pathlib import Path
@@ -31,7 +31,7 @@ from utils.workers import usable_cores
 from utils.worlds import switches
 
 NEIGHBOURS = 4
-SAMPLES = 10_000  # Of values.
+SAMPLES = 10_000  # Pairs of states in the plots of values.
 PROBES = ('task, nearest neighbour in another context', 'context, nearest neighbour', 'context, linear probe')
 
 
@@ -53,24 +53,24 @@ class Survey:
         if shape != expected:
             raise UserError(f'{self.path} has observations of shape {shape}, but the run was trained on {expected}.')
         every = probes.windows(self.data, self.layout, self.steps)
-        kind = f'stretches of {self.steps} steps' + ' with exactly one event' * bool(self.layout)
+        what = f'windows of {self.steps} steps' + ' with exactly one event' * bool(self.layout)
         if len(every) < 10:
-            raise UserError(f'{self.path} has only {len(every)} {kind}. Change --steps, or name more with --dataset.')
-        if options.row is not None and options.row not in every.rows:
-            near = every.rows[np.abs(every.rows - options.row).argmin()]
+            raise UserError(f'{self.path} has only {len(every)} {what}. Change --steps, or name more with --dataset.')
+        if options.row is not None and options.row not in every.starts:
+            near = every.starts[np.abs(every.starts - options.row).argmin()]
             raise UserError(
-                f'--row={options.row} starts none of the {kind} in {self.path}. The nearest is --row={near}.'
+                f'--row={options.row} starts none of the {what} in {self.path}. The nearest is --row={near}.'
             )
         self.found = every[self._rng().permutation(len(every))[: options.count]]
         self.policy = self.saved.policy(options.agent)
         self.values = value_functions(self.policy)
-        self.analogies = self._over(self.policy.analogy, self.found.rows, self.steps)
+        self.analogies = self._apply(self.policy.analogy, self.found.starts, self.steps)
         # By default a fairly long analogy: in many short ones, nothing happens.
-        long = self.found.rows[np.linalg.norm(self.analogies, axis=1).argsort()[len(self.found) * 3 // 4]]
-        self.query = every[every.rows == (long if options.row is None else options.row)]
+        long = self.found.starts[np.linalg.norm(self.analogies, axis=1).argsort()[len(self.found) * 3 // 4]]
+        self.query = every[every.starts == (long if options.row is None else options.row)]
         self.numbers: dict[str, Any] = {'step': self.saved.step, 'data': str(self.path), 'seed': options.seed}
         self.numbers |= {'analogies': len(self.found), 'steps': self.steps}
-        say(f'{len(self.found):,} analogies: {kind} in {self.path}')
+        say(f'{len(self.found):,} analogies: {what} in {self.path}')
 
     def write(self) -> None:
         out = (self.options.out or self.saved.folder / 'analogies').expanduser()
@@ -80,7 +80,7 @@ class Survey:
             self.objects()
             for draw in (self.value, self.field, self.nearest, self.map):
                 figure = draw()
-                for suffix in ('png', 'pdf'):  # None is left from an earlier call.
+                for suffix in ('png', 'pdf'):  # Remove an earlier call's figure, even if this call draws none.
                     (out / f'{draw.__name__}.{suffix}').unlink(missing_ok=True)
                 for suffix, content in render(figure).items() if figure else ():
                     with atomic_write(out / f'{draw.__name__}.{suffix}') as file:
@@ -121,16 +121,16 @@ class Survey:
         return plots.event_map(points, self.found.tasks, self.found.contexts, names, title)
 
     def nearest(self) -> Figure | None:
-        vector = self._over(self.policy.analogy, self.query.rows, self.steps)[0]
-        places = probes.nearest(vector, self.query, self.analogies, self.found, NEIGHBOURS)
-        if len(places) < NEIGHBOURS:
-            say(f'Only {len(places)} other episodes hold an analogy to show beside the chosen one.')
-        shown = [self.query, *(self.found[place[None]] for place in places)]
-        rows = np.concatenate([window.rows for window in shown])
-        distances = np.linalg.norm(self.analogies[places] - vector, axis=1).tolist()
-        self.numbers['nearest'] = {'row': int(rows[0]), 'rows': rows[1:].tolist(), 'distances': distances}
+        vector = self._apply(self.policy.analogy, self.query.starts, self.steps)[0]
+        neighbours = probes.nearest(vector, self.query, self.analogies, self.found, NEIGHBOURS)
+        if len(neighbours) < NEIGHBOURS:
+            say(f'Only {len(neighbours)} other episodes hold an analogy to show beside the chosen one.')
+        shown = [self.query, *(self.found[i[None]] for i in neighbours)]
+        starts = np.concatenate([window.starts for window in shown])
+        distances = np.linalg.norm(self.analogies[neighbours] - vector, axis=1).tolist()
+        self.numbers['nearest'] = {'row': int(starts[0]), 'rows': starts[1:].tolist(), 'distances': distances}
         try:
-            frames = camera.frames(self.dataset_spec, self.data, self.path, np.concatenate([rows, rows + self.steps]))
+            frames = camera.frames(self.dataset_spec, self.data, self.path, np.append(starts, starts + self.steps))
         except UserError as error:
             say(f'The nearest analogies were not drawn. {error}')
             return None
@@ -138,15 +138,15 @@ class Survey:
         return plots.before_and_after(frames, [self._caption(*x) for x in zip(heads, shown, strict=True)])
 
     def value(self) -> Figure | None:
-        rows, steps = probes.later_rows(self.data, self._rng(), SAMPLES, 10 * self.steps)
-        values = {name: self._over(function, rows, steps) for name, function in self.values.items()}
+        starts, steps = probes.future_offsets(self.data, self._rng(), SAMPLES, 10 * self.steps)
+        values = {name: self._apply(function, starts, steps) for name, function in self.values.items()}
         if VALUE not in values:
             say(f'This run has no {VALUE}, so that is left out.')
         panels = {self._correlated('value', name, 'steps taken', x, steps): x for name, x in values.items()}
         return plots.trends(steps, panels, 'steps taken from s to g') if panels else None
 
     def field(self) -> Figure | None:
-        """The difference field, over all of the exact world's states: how much nearer x is to g than to s."""
+        """The difference field in `switches`, learned against exact: how much nearer x is to g than to s."""
         if not self.dataset_spec or self.dataset_spec.family != 'switches':
             return None
         if DUAL_VALUE not in self.values:
@@ -177,28 +177,28 @@ class Survey:
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.options.seed)
 
-    def _over(self, function: PairFunction, rows: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
-        return apply_at(function, self.policy, self.data, rows, rows + steps)
+    def _apply(self, function: PairFunction, starts: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
+        return apply_at(function, self.policy, self.data, starts, starts + steps)
 
     def _differences(self) -> np.ndarray:
-        """g - s; of images, at every fourth pixel."""
+        """g − s, of shape (N, size). Images are sampled at every fourth pixel."""
         observations = self.data.observations[:, ::4, ::4] if self.data.pixels else self.data.observations
-        rows = self.found.rows
-        return (observations[rows + self.steps].astype(np.float32) - observations[rows]).reshape(len(rows), -1)
+        starts = self.found.starts
+        return (observations[starts + self.steps].astype(np.float32) - observations[starts]).reshape(len(starts), -1)
 
     def _displacements(self) -> tuple[np.ndarray, str]:
-        """In a plane, and what they are of."""
+        """Displacements (N, 2) to colour the map by, and their description."""
         raw = self._differences()
         if not self.dataset_spec or self.data.pixels:
             plane = PCA(2, random_state=0).fit_transform(np.pad(raw, ((0, 0), (0, 1))))  # There may be one column.
             return plane, 'g - s, in its principal plane'
         if self.dataset_spec.family != 'cube':
-            return raw[:, :2], "the agent's move"
+            return raw[:, :2], "the agent's displacement"
         cubes = raw[:, ARM_SIZE:].reshape(len(raw), -1, 9)[..., :2] / 10
-        return cubes[np.arange(len(raw)), np.square(cubes).sum(-1).argmax(1)], "the cube's move"
+        return cubes[np.arange(len(raw)), np.square(cubes).sum(-1).argmax(1)], "the cube's displacement"
 
     def _caption(self, head: str, window: probes.Windows) -> str:
-        lines = [f'{head}, row {window.rows[0]}']
+        lines = [f'{head}, row {window.starts[0]}']
         if self.layout:
             task = self.layout.tasks[window.tasks[0]]
             states = {i: window.contexts[0] >> bit & 1 for bit, i in enumerate(task.context)}
@@ -206,7 +206,7 @@ class Survey:
         return '\n'.join(lines)
 
     def _correlated(self, key: str, name: str, other: str, x: np.ndarray, y: np.ndarray) -> str:
-        """Note and print a rank correlation. Gives a title for its plot."""
+        """Record and print a rank correlation. Returns a title for its plot."""
         correlation = self.numbers.setdefault(f'{key}_rank_correlation', {})[name] = float(spearmanr(x, y).statistic)
         print(f'Rank correlation of {name} with {other}: {correlation:.3f}')
         return f'{name}: rank correlation {correlation:.2f}'

@@ -1,4 +1,4 @@
-"""Take the withheld events out of a dataset."""
+"""Cut the withheld events from a dataset."""
 
 import dataclasses
 import json
@@ -15,14 +15,14 @@ from utils.files import atomic_write
 
 
 def cut(study: Study, dataset: Dataset) -> Dataset | None:
-    """What is left, if anything. Each stretch between two cuts is an episode of its own, so no goal lies across one."""
-    # A piece that starts with an object half way may be read otherwise than before, so look again until none is found.
+    """The data that is left, if any. Each piece between two cuts becomes an episode, so no future goal spans a cut."""
+    # In a piece that starts with an object half way, events may be detected differently. So repeat until none is found.
     while True:
         events = detect(study.layout, dataset.observations, dataset.last_rows)
         withheld = study.withheld(events)
         if not withheld.any():
             return dataset
-        steps = dataset.starts_transition.copy()  # Per row: whether the step from it is kept.
+        steps = dataset.starts_transition.copy()  # Whether the transition from each time step is kept.
         for start, end in zip(events.starts[withheld], events.ends[withheld], strict=True):
             episode = np.searchsorted(dataset.last_rows, end)
             last = dataset.last_rows[episode]
@@ -30,17 +30,17 @@ def cut(study: Study, dataset: Dataset) -> Dataset | None:
             steps[max(start - study.margin, first) : min(end + study.margin, last)] = False
         if not steps.any():
             return None
-        rows = steps | np.roll(steps, 1)
+        kept = steps | np.roll(steps, 1)
         dataset = dataclasses.replace(
             dataset,
-            observations=dataset.observations[rows],
-            actions=dataset.actions[rows],
-            last_rows=np.flatnonzero(~steps[rows]),
+            observations=dataset.observations[kept],
+            actions=dataset.actions[kept],
+            last_rows=np.flatnonzero(~steps[kept]),
         )
 
 
 def write(dataset: Dataset, path: Path, provenance: dict[str, Any]) -> None:
-    """In OGBench's format, with the note that a run copies into its `flags.json`."""
+    """Write OGBench's format, with the provenance that a run copies into its `flags.json`."""
     arrays = {'observations': dataset.observations, 'actions': dataset.actions, 'terminals': ~dataset.starts_transition}
     with atomic_write(path) as file, zipfile.ZipFile(file, 'w') as archive:
         archive.comment = json.dumps(provenance).encode()

@@ -14,7 +14,7 @@ from cta.studies.events import Events
 from cta.studies.layouts import OFF_ON, Layout
 from utils.errors import UserError, unknown
 
-DEFAULTS = Path(__file__).with_name('defaults')  # One file for each world that has default pairs.
+DEFAULTS = Path(__file__).with_name('defaults')  # One file for each environment that has default pairs.
 EXAMPLE = 'Each pair is a [[pair]] line, then task = "...", then context = { OBJECT = "STATE", ... }.'
 
 

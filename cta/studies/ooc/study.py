@@ -19,7 +19,7 @@ from cta.studies.events import detect
 from cta.studies.layouts import layout_of
 from cta.studies.ooc.cut import cut, write
 from cta.studies.ooc.pairs import DEFAULTS, Study, read_study
-from cta.studies.ooc.trials import Contexts, draw_trials, find_contexts, tally
+from cta.studies.ooc.trials import Contexts, draw_trials, find_contexts, success_rates
 from utils.console import say, table
 from utils.data.catalog import DATASETS, lookup
 from utils.data.npz import provenance, validation_path
@@ -49,7 +49,7 @@ def conduct(options: StudyOptions) -> None:
         files = []
         for arm, changes in [('cut', on_cut), ('uncut', {})][: 1 + options.uncut]:
             for agent, experiment in zip(agents, uncut, strict=True):
-                # The five usual tasks are no part of the study. `train` evaluates an uncut run on them later.
+                # The five usual tasks are not part of the study. `train` evaluates an uncut run on them later.
                 training = resolve(dataclasses.replace(agent, eval_episodes=0, **changes))
                 for folder in train(training, data if arm == 'uncut' else None, wait=True):
                     files.append(folder / f'{path.parent.name}.json')
@@ -64,9 +64,9 @@ def _study(options: StudyOptions) -> Study:
     dataset_spec = lookup(options.env_name) if options.env_name and ':' not in options.env_name else None
     layout = layout_of(dataset_spec)
     if not dataset_spec or not layout:
-        worlds = dict.fromkeys(other.environment for other in DATASETS.values() if layout_of(other))
+        environments = dict.fromkeys(other.environment for other in DATASETS.values() if layout_of(other))
         raise UserError(
-            f'The study needs events, which are read from the states of {", ".join(worlds)}; not from '
+            f'The study needs events, which are read from the states of {", ".join(environments)}; not from '
             f'{options.env_name or "data alone"}. Pass, for example, --env_name=scene-play-v0.'
         )
     default = DEFAULTS / f'{dataset_spec.environment}.toml'
@@ -90,7 +90,7 @@ def _problem_folder(experiment: Experiment) -> Path:
 
 
 def _source(study: Study, experiment: Experiment) -> Source:
-    """A study that has started goes on with the generated file that it was cut from, whichever MuJoCo made it."""
+    """A study that has started keeps the generated file that it was cut from, whichever MuJoCo version made it."""
     for path in sorted(_problem_folder(experiment).glob('ooc-*/cut.npz')):
         record = provenance(path).get('ooc', {})
         made = record.get('data', {}).get('provenance', {})
@@ -100,7 +100,7 @@ def _source(study: Study, experiment: Experiment) -> Source:
 
 
 def _prepare(study: Study, experiment: Experiment, data: Data) -> tuple[Path, Contexts, dict[str, Any]]:
-    """Write the cut data, and say how much is gone. Gives its file, where to ask for each task, and a record."""
+    """Write the cut data, and print how much was cut. Returns its file, the contexts to evaluate in, and a record."""
     whole, left = data.train, cut(study, data.train)
     if left is None:
         raise UserError(f'The cut leaves nothing of {whole.name}. Lower the margin, which is {study.margin}.')
@@ -134,11 +134,11 @@ def _prepare(study: Study, experiment: Experiment, data: Data) -> tuple[Path, Co
 def _evaluate(
     study: Study, contexts: Contexts, evaluator: Evaluator, experiment: Experiment, file: Path, about: dict[str, Any]
 ) -> None:
-    """At the last step, unless `file` holds that already."""
+    """Evaluate the last checkpoint on the pairs, unless `file` already holds that result."""
     evaluation = experiment.evaluation
     asked: dict[str, Any] = {'eval_episodes': evaluation.episodes, 'eval_temperature': evaluation.temperature}
     asked |= {'eval_gaussian': evaluation.gaussian, 'mujoco': version('mujoco')}
-    about = about | {'scoring': {'updates': experiment.schedule.steps, **asked}}
+    about = about | {'scoring': {'updates': experiment.schedule.steps, **asked}}  # The stored name of the evaluation.
     with sole_maker(file):
         with contextlib.suppress(FileNotFoundError, ValueError):
             if about.items() <= json.loads(file.read_bytes()).items():
@@ -147,5 +147,7 @@ def _evaluate(
         trials = draw_trials(study, contexts, saved.flags['seed'], evaluation.episodes)
         episodes = [dataclasses.replace(trial.episode, action_noise=evaluation.gaussian) for trial in trials]
         outcomes = evaluator.play(saved.policy(on_cpu=experiment.eval_on_cpu), episodes, evaluation.temperature)
-        write_text(file, json.dumps(about | {'success': tally(study.layout, trials, outcomes)}, indent=2) + '\n')
+        write_text(
+            file, json.dumps(about | {'success': success_rates(study.layout, trials, outcomes)}, indent=2) + '\n'
+        )
     say(f'Evaluated {len(trials)} episodes: {file}')

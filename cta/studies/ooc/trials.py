@@ -1,4 +1,4 @@
-"""Ask for a pair's task, in its withheld context or in one that the data showed, and judge what was done."""
+"""Evaluation episodes for a pair's task, in its withheld context or in a seen one, and their success."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Trial:
 
 
 def find_contexts(study: Study, before: Events, after: Events) -> Contexts:
-    """Where to ask for each task: in contexts from the data before the cut, and from what the cut has left."""
+    """Each pair's withheld context, and the contexts in which the data still shows its task after the cut."""
     contexts: Contexts = {}
     for pair in study.pairs:
         task = study.layout.tasks[pair.task]
@@ -49,7 +49,7 @@ def find_contexts(study: Study, before: Events, after: Events) -> Contexts:
 
 
 def draw_trial(layout: Layout, pair: Pair, condition: str, episode_seed: tuple[int, ...]) -> Trial:
-    """The goal differs from the start by the task alone. Objects that nothing fixes are in random states."""
+    """The goal differs from the start by the task alone. Unconstrained objects are in random states."""
     rng, task = np.random.default_rng([*episode_seed, 3]), layout.tasks[pair.task]
     start = rng.integers(2, size=len(layout.objects))
     for i, state in (layout.usual | task.needs | pair.context).items():
@@ -60,7 +60,7 @@ def draw_trial(layout: Layout, pair: Pair, condition: str, episode_seed: tuple[i
 
 
 def draw_trials(study: Study, contexts: Contexts, seed: int, count: int) -> list[Trial]:
-    """`count` for each pair and condition. Every agent gets the same ones for the same seed."""
+    """`count` trials for each pair and condition. Every agent gets the same ones for the same seed."""
     trials = []
     for number, pair in enumerate(study.pairs):
         for condition in ('withheld', 'seen'):
@@ -72,19 +72,20 @@ def draw_trials(study: Study, contexts: Contexts, seed: int, count: int) -> list
     return trials
 
 
-def judge(layout: Layout, trial: Trial, outcome: Outcome) -> tuple[bool, bool]:
-    """Direct and total success. Total is the environment's own; direct also did the task in the context asked for."""
+def direct_and_total(layout: Layout, trial: Trial, outcome: Outcome) -> tuple[bool, bool]:
+    """Total success is the environment's own. Direct success also requires the task in the trial's context."""
     assert outcome.observations is not None
     done = detect(layout, outcome.observations).match(trial.pair.task, trial.pair.context).any()
     return bool(outcome.success and done), outcome.success
 
 
-def tally(layout: Layout, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Fractions, by condition, then by pair, then `direct` and `total`."""
-    verdicts: dict[str, dict[str, list[tuple[bool, bool]]]] = {}
+def success_rates(layout: Layout, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """Success rates from 0 to 1, by condition, then by pair, then `direct` and `total`."""
+    successes: dict[str, dict[str, list[tuple[bool, bool]]]] = {}
     for trial, outcome in zip(trials, outcomes, strict=True):
-        verdicts.setdefault(trial.condition, {}).setdefault(trial.pair.name, []).append(judge(layout, trial, outcome))
+        by_pair = successes.setdefault(trial.condition, {})
+        by_pair.setdefault(trial.pair.name, []).append(direct_and_total(layout, trial, outcome))
     return {
         condition: {name: dict(zip(('direct', 'total'), np.mean(x, 0).tolist(), strict=True)) for name, x in by.items()}
-        for condition, by in verdicts.items()
+        for condition, by in successes.items()
     }

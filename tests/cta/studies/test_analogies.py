@@ -19,7 +19,7 @@ from utils.data.read import read
 
 @pytest.fixture(scope='module')
 def folder(tmp_path_factory):
-    """A representation trained on the small world, and an agent that has frozen it."""
+    """A representation trained on `switches`, and an agent that has frozen it."""
     folder = tmp_path_factory.mktemp('analogies')
     data = ['--env_name=switches-play-v0', '--dataset=generated', '--dataset_episodes=100', f'--dataset_dir={folder}']
     sizes = ['--agent.dual_hidden_dims=64,64', '--agent.dual_dim=32', '--agent.batch_size=128']
@@ -85,7 +85,7 @@ def test_a_frozen_representation_gives_the_same_analogies_and_never_its_untraine
 @pytest.mark.parametrize(
     ('name', 'width', 'columns'), [('pointmaze-medium-navigate-v0', 2, [0, 1]), ('cube-double-play-v0', 37, [28, 29])]
 )
-def test_without_events_the_map_is_coloured_by_the_move_of_the_agent_or_of_a_cube(folder, name, width, columns):
+def test_without_events_the_map_is_coloured_by_the_displacement_of_the_agent_or_of_a_cube(folder, name, width, columns):
     survey = Survey(AnalogiesOptions(run_dir=run_of(folder), dataset_dir=folder, count=12))
     observations = np.zeros((len(survey.data.actions), width), np.float32)
     observations[:, columns] = np.arange(len(observations))[:, None] * (-1, 1)
@@ -95,7 +95,7 @@ def test_without_events_the_map_is_coloured_by_the_move_of_the_agent_or_of_a_cub
 
 
 @pytest.mark.parametrize(
-    ('change', 'cause'), [('--row=200', 'The nearest is --row='), ('--steps=500', 'only 0 stretches of 500 steps')]
+    ('change', 'cause'), [('--row=200', 'The nearest is --row='), ('--steps=500', 'only 0 windows of 500 steps')]
 )
 def test_a_choice_that_gives_no_analogy_is_refused(folder, cli, change, cause):
     assert cause in cli('analogies', run_of(folder), f'--dataset_dir={folder}', change, ok=False).stderr
@@ -106,10 +106,10 @@ def test_a_window_stays_in_its_episode_and_holds_exactly_one_event():
     observations = np.pad([*lights, [0, 0, 0, 1]], ((0, 0), (2, 0)))
     data = Dataset('', observations, observations, np.array([5, 7]))
     found = probes.windows(data, SWITCHES, 2)
-    assert found.rows.tolist() == [0, 2]
+    assert found.starts.tolist() == [0, 2]
     assert [SWITCHES.tasks[task].name for task in found.tasks] == ['turn on west', 'turn on south']
     assert found.contexts.tolist() == [0b010, 0b011]
-    assert probes.windows(data, None, 2).rows.tolist() == [0, 1, 2, 3]
+    assert probes.windows(data, None, 2).starts.tolist() == [0, 1, 2, 3]
     assert set(probes.windows(data, None, 2).tasks) == {UNKNOWN}
 
 

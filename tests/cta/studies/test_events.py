@@ -18,7 +18,7 @@ OPEN_DRAWER, WEST_ON = 0, 0
 
 
 def scene(drawer, window=0.0):
-    """How far each is open, per row. Nothing is locked, and the cube is on the table."""
+    """How far each is open, per time step. Nothing is locked, and the cube is on the table."""
     observations = np.zeros((len(drawer), 40), np.float32)
     observations[:, [21, 29, 33]] = 0.2, 1, 1
     observations[:, 36], observations[:, 38] = -2.88 * np.array(drawer), 3 * np.array(window)
@@ -26,7 +26,7 @@ def scene(drawer, window=0.0):
 
 
 def random_switches(episodes=40, rows=30):
-    """One step in four flips a switch. The first column and the action both hold the row's number."""
+    """One step in four flips a switch. The first column and the action both hold the time step."""
     rng, size = np.random.default_rng(0), episodes * rows
     flips = np.eye(16, 4, dtype=int)[rng.integers(16, size=size)]
     observations = np.c_[np.arange(size), np.zeros(size), flips.cumsum(0) % 2]

@@ -35,13 +35,13 @@ def folder(tmp_path_factory):
     return folder
 
 
-def scores(folder):
+def result_files(folder):
     return {json.loads(file.read_text())['trained_on']: file for file in folder.rglob('ooc-*.json')}
 
 
 def test_one_run_learns_from_data_without_the_pairs_and_its_control_from_all_of_it(folder):
     paths = {'cut': next(folder.rglob('cut.npz')), 'uncut': next(folder.glob('generated/*[0-9].npz'))}
-    for arm, file in scores(folder).items():
+    for arm, file in result_files(folder).items():
         data = read(paths.pop(arm))
         assert json.loads(file.with_name('flags.json').read_text())['data']['fingerprint'] == data.fingerprint
         assert STUDY.withheld(detect(SWITCHES, data.observations, data.last_rows)).any() == (arm == 'uncut')
@@ -69,7 +69,7 @@ def test_a_shortest_path_is_direct_and_one_that_never_does_a_withheld_step_is_on
 
             states = switches.all_states()
             self.view, self.number = view, {state: i for i, state in enumerate(states)}
-            self.after = np.array([[self.number[switches.move(s, a)] for a in switches.MOVES] for s in states])
+            self.after = np.array([[self.number[switches.transition(s, a)] for a in switches.ACTIONS] for s in states])
             for i, j in np.argwhere(self.after >= 0) if avoids else ():
                 step = switches.observe([states[i], states[self.after[i, j]]])
                 if j % 3 == 2 and STUDY.withheld(detect(SWITCHES, step)).any():
@@ -78,7 +78,7 @@ def test_a_shortest_path_is_direct_and_one_that_never_does_a_withheld_step_is_on
 
         def step(self, observations, goals, memory, *_):
             s, g = ([self.number[tuple(x)] for x in switches.state_of(both)] for both in (observations, goals))
-            return switches.MOVES[self.distance[self.after[s], np.c_[g]].argmin(1)], memory
+            return switches.ACTIONS[self.distance[self.after[s], np.c_[g]].argmin(1)], memory
 
     play, avoids = Evaluator.play, iter([True, False])
     monkeypatch.setattr(Evaluator, 'play', lambda self, policy, *x: play(self, Walker(policy.view, next(avoids)), *x))
@@ -116,15 +116,17 @@ def test_agents_share_the_data_and_each_takes_the_flags_that_it_has(cli):
 def copy_run(file, to, direct, seed, code=None, **settings):
     """A copy of an evaluated run, with the direct success on each withheld pair, and a total of 1."""
     shutil.copytree(file.parent, to, ignore=shutil.ignore_patterns('checkpoints'))
-    run, score = (json.loads((to / name).read_text()) for name in ('flags.json', file.name))
-    score['success']['withheld'] = {x.name: {'direct': y, 'total': 1} for x, y in zip(STUDY.pairs, direct, strict=True)}
+    run, result = (json.loads((to / name).read_text()) for name in ('flags.json', file.name))
+    result['success']['withheld'] = {
+        x.name: {'direct': y, 'total': 1} for x, y in zip(STUDY.pairs, direct, strict=True)
+    }
     (to / 'flags.json').write_text(json.dumps(run | {'seed': seed, 'code': code, 'agent': run['agent'] | settings}))
-    (to / file.name).write_text(json.dumps(score))
+    (to / file.name).write_text(json.dumps(result))
     return to / file.name
 
 
 def test_the_section_pools_seeds_but_not_settings_and_skips_a_damaged_file(folder, tmp_path, capfd, monkeypatch):
-    file = scores(folder)['cut']
+    file = result_files(folder)['cut']
     copy_run(file, tmp_path / 'a', (0, 0.5, 1), seed=0)
     copy_run(file, tmp_path / 'a-again', (0, 0.5, 1), seed=0)
     copy_run(file, tmp_path / 'b', (0.5, 0.6, 1), seed=1)
@@ -144,7 +146,7 @@ def test_the_section_pools_seeds_but_not_settings_and_skips_a_damaged_file(folde
 
 def test_the_section_never_pools_runs_whose_code_differs(folder, tmp_path):
     for seed, code in enumerate([{}, {}, {'agent': '1a'}, {'agent': '1a', 'environment': '2b'}]):
-        copy_run(scores(folder)['cut'], tmp_path / str(seed), (0, 0, 0), seed, code)
+        copy_run(result_files(folder)['cut'], tmp_path / str(seed), (0, 0, 0), seed, code)
     seeds = {row[0]: row[6] for row in sections([tmp_path])[0].tables[0].rows}
     assert seeds == {'gcbc': '2', 'gcbc (code=1a)': '1', 'gcbc (code=1a, environment_code=2b)': '1'}
 

@@ -1,4 +1,4 @@
-"""The detector, the trials and the verdicts, held against OGBench's own oracles and simulator."""
+"""The detector, the trials and the successes, checked against OGBench's own oracles and simulator."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ from cta.studies.events import UNKNOWN, detect
 from cta.studies.layouts import layout_of
 from cta.studies.ooc.cut import cut
 from cta.studies.ooc.pairs import DEFAULTS, Pair, Study, read_study
-from cta.studies.ooc.trials import draw_trial, judge
+from cta.studies.ooc.trials import direct_and_total, draw_trial
 from utils.data.catalog import lookup
 from utils.data.check import checked
 from utils.environments.make import make_env
@@ -34,48 +34,52 @@ def _keep_environment():
 
 
 @functools.cache
-def stage(world):
-    dataset_spec = lookup(f'{world}-play-v0')
-    return make_env(dataset_spec.env_id), dataset_spec, read_study(DEFAULTS / f'{world}.toml', layout_of(dataset_spec))
+def setting(environment):
+    dataset_spec = lookup(f'{environment}-play-v0')
+    return (
+        make_env(dataset_spec.env_id),
+        dataset_spec,
+        read_study(DEFAULTS / f'{environment}.toml', layout_of(dataset_spec)),
+    )
 
 
-def verdicts(world, number, seed=0, idle=30):
+def successes(environment, number, seed=0, idle=30):
     """Direct and total success of the oracle, of a detour, and of doing nothing."""
-    env, dataset_spec, study = stage(world)
+    env, dataset_spec, study = setting(environment)
     layout, pair = study.layout, study.pairs[number]
     trial, task = draw_trial(layout, pair, 'withheld', (seed, number)), layout.tasks[pair.task]
-    leave, restore = (next(x for x in layout.tasks if x.name == name) for name in DETOURS[world, number])
+    leave, restore = (next(x for x in layout.tasks if x.name == name) for name in DETOURS[environment, number])
     plays = (([task], 0), ([leave, task, restore], 0), ([], idle))
-    return [judge(layout, trial, scripted.play(env, dataset_spec, trial, *script)) for script in plays]
+    return [direct_and_total(layout, trial, scripted.play(env, dataset_spec, trial, *script)) for script in plays]
 
 
-@pytest.mark.parametrize(('world', 'number'), DETOURS)
-def test_the_oracle_scores_direct_a_detour_only_total_and_idling_neither(world, number):
-    assert len(stage(world)[2].pairs) == sum(key[0] == world for key in DETOURS)
-    assert verdicts(world, number) == [(True, True), (False, True), (False, False)]
+@pytest.mark.parametrize(('environment', 'number'), DETOURS)
+def test_the_oracle_has_direct_success_a_detour_only_total_and_idling_neither(environment, number):
+    assert len(setting(environment)[2].pairs) == sum(key[0] == environment for key in DETOURS)
+    assert successes(environment, number) == [(True, True), (False, True), (False, False)]
 
 
 @pytest.mark.parametrize(('name', 'drawer'), [('open the drawer', 0), ('close the drawer', 1), ('lock the window', 0)])
 def test_a_trial_with_the_cube_in_the_drawer_can_be_done(name, drawer):
-    env, dataset_spec, study = stage('scene')
+    env, dataset_spec, study = setting('scene')
     number = [task.name for task in study.layout.tasks].index(name)
     trial = draw_trial(study.layout, Pair(name, number, {0: drawer, 4: 1}), 'withheld', (0,))
     outcome = scripted.play(env, dataset_spec, trial, [study.layout.tasks[number]])
-    assert judge(study.layout, trial, outcome) == (True, True)
+    assert direct_and_total(study.layout, trial, outcome) == (True, True)
 
 
-@pytest.mark.parametrize('world', ['scene', 'puzzle-4x4'])
-def test_after_the_cut_generated_data_shows_a_task_only_in_other_contexts(world):
-    dataset_spec = lookup(f'{world}-play-v0')
+@pytest.mark.parametrize('environment', ['scene', 'puzzle-4x4'])
+def test_after_the_cut_generated_data_shows_a_task_only_in_other_contexts(environment):
+    dataset_spec = lookup(f'{environment}-play-v0')
     layout, episode = layout_of(dataset_spec), Collector(dataset_spec).episode((0, 0, 1))
-    data = checked(world, episode, False)
+    data = checked(environment, episode, False)
     before = detect(layout, data.observations)
     assert UNKNOWN not in before.tasks
     # The simulator's own record of the buttons says when one was pressed.
     presses = np.flatnonzero(np.diff(episode['button_states'], axis=0).any(1)) + 1
-    pressing = [world != 'scene' or 'lock' in layout.tasks[task].name for task in before.tasks]
+    pressing = [environment != 'scene' or 'lock' in layout.tasks[task].name for task in before.tasks]
     assert before.ends[pressing].tolist() == presses.tolist()
-    buttons = before.contexts[:, 2:4] if world == 'scene' else before.contexts
+    buttons = before.contexts[:, 2:4] if environment == 'scene' else before.contexts
     assert (buttons == episode['button_states'][before.ends - 1]).all()
 
     task = max(set(before.tasks), key=lambda x: len(np.unique(before.contexts[before.tasks == x], axis=0)))

@@ -95,7 +95,7 @@ def test_ogbench_reads_each_kind_of_generated_file(cli, tmp_path, name, shape, s
     np.testing.assert_array_equal(theirs['actions'], ours.actions[:-1])
     assert not np.array_equal(ours.actions, validation.actions)
     moves = ours.observations.reshape(shape[0], -1).std(0)
-    assert moves[19 if 'scene' in name else 0 :].max() > 0.3  # Things other than the arm move.
+    assert moves[19 if 'scene' in name else 0 :].max() > 0.3  # Objects other than the arm move.
     assert discrete or np.abs(ours.actions).max() <= 1
 
 
