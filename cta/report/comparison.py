@@ -33,21 +33,18 @@ def comparison_section(grid: Grid) -> Section:
     tables = [Table(caption, ['agent', 'interquartile mean', 'runs', 'datasets'], lines)]
     if len(ranked) > 1:
         shortened = f' Columns are the first {RIVALS} rows.' * (len(ranked) > RIVALS)
-        tables.append(
-            Table(
-                "Probability, in percent, that a run of the row's agent beats a run of the column's, on the datasets "
-                f'that both have. A tie counts half. Both need two seeds on each of those datasets.{shortened}',
-                ['agent', *(row.label for row in ranked[:RIVALS])],
-                [[row.label, *(str(beats(row, rival) or NOTHING) for rival in ranked[:RIVALS])] for row in ranked],
-            )
+        about = (
+            "Probability, in percent, that a run of the row's agent beats a run of the column's, on the datasets that "
+            f'both have. A tie counts half. Both need two seeds on each of those datasets.{shortened}'
         )
+        lines = [[row.label, *(str(beats(row, rival) or NOTHING) for rival in ranked[:RIVALS])] for row in ranked]
+        tables.append(Table(about, ['agent', *(row.label for row in ranked[:RIVALS])], lines))
     paragraph = (
         'The interquartile mean is the mean of the middle half of all runs, so rows compare only where their datasets '
         f'are the same. Intervals are percentiles of {RESAMPLES:,} bootstrap resamples of the seeds within each '
         'dataset (Agarwal et al., 2021). A dataset with one seed gives no interval, and with few they are too narrow.'
     )
-    partial = {
-        row: f', on {len(scores[row])} of {len(grid.datasets)} datasets' * (covers[row] != 'all') for row in ranked
-    }
+    total = len(grid.datasets)
+    partial = {row: f', on {len(scores[row])} of {total} datasets' * (len(scores[row]) < total) for row in ranked}
     figure = plots.intervals({row.label + partial[row]: means[row] for row in ranked}, 'interquartile mean (%)')
     return Section('comparison', 'Across datasets', [paragraph], tables, [Plot('iqm', caption, figure)])

@@ -13,14 +13,8 @@ def curves_section(grid: Grid) -> Section:
     unit, length = ('hours', 3600) if longest > 7200 else ('minutes', 60) if longest > 120 else ('seconds', 1)
     figures = []
     for name, axis, seconds in (('updates', 'updates', None), ('time', f'wall time ({unit})', length)):
-        panels = {
-            dataset: {
-                row.label: curve
-                for row in grid.rows
-                if dataset in row.cells and (curve := _curve(row.cells[dataset], seconds))
-            }
-            for dataset in grid.datasets
-        }
+        found = [(dataset, row.label, _curve(cell, seconds)) for row, dataset, cell in grid.cells]
+        panels = {x: {label: curve for at, label, curve in found if at == x and curve} for x in grid.datasets}
         if any(panels.values()):
             figure = plots.curves(panels, [row.label for row in grid.rows], axis)
             figures.append(Plot(f'curves-{name}', f'Success by {axis}.', figure))

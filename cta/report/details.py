@@ -45,14 +45,12 @@ def videos_section(grid: Grid) -> Section:
     candidates = []
     for row, dataset, cell in grid.cells:
         for run in cell.runs:
-            paths = sorted((run.folder / 'videos').glob('step*.mp4'))
-            found = [
-                match for path in paths if path.is_file() and (match := re.fullmatch(r'step(\d+)-(.*)', path.stem))
-            ]
+            names = sorted(path.name for path in run.folder.glob('videos/step*.mp4') if path.is_file())
+            found = filter(None, map(re.compile(r'step(\d+)-(.*)\.mp4').fullmatch, names))
             if by_step := group(found, lambda match: int(match[1])):
                 for turn, match in enumerate(by_step[max(by_step)]):
                     caption = f'{row.label}, {dataset}, seed {run.seed}, step {max(by_step):,}: {text(match[2])}'
-                    candidates.append((turn, Video(caption, run.folder / 'videos' / f'{match[0]}.mp4')))
+                    candidates.append((turn, Video(caption, run.folder / 'videos' / match[0])))
                 break
     shown, room = set(), VIDEO_BYTES
     for _, video in sorted(candidates, key=lambda candidate: candidate[0]):  # Each cell gets one before any gets two.
@@ -97,11 +95,9 @@ def unfinished_section(grid: Grid) -> Section:
     header = ['agent', 'dataset', 'seed', 'step', 'train_steps', 'latest_success', 'folder']
     lines = []
     for row, dataset, cell in grid.cells:
-        for run in cell.runs:
-            if not run.finished:
-                latest = _number(run.success[max(run.success)][OVERALL] if run.success else None)
-                numbers = map(str, (run.seed, run.reached, run.train_steps))
-                lines.append([row.label, dataset, *numbers, latest, text(run.folder)])
+        for run in (run for run in cell.runs if not run.finished):
+            latest = _number(run.success[max(run.success)][OVERALL] if run.success else None)
+            lines.append([row.label, dataset, *map(text, (run.seed, run.reached, run.train_steps, latest, run.folder))])
     table = Table('Runs that have not made their last evaluation, and so are not counted.', header, lines)
     return Section('unfinished', 'Unfinished runs', [], [table] * bool(lines))
 

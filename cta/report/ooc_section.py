@@ -1,10 +1,9 @@
 """The out-of-combination study as sections of a report, from the `ooc-*.json` files in run folders."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,15 +23,13 @@ COLUMNS = {  # By the data that was trained on, and the context that was asked f
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class _Study:
+class _Study(NamedTuple):
     dataset: str
     about: str
     pairs: tuple[tuple[str, ...], ...]  # Name, task, context, events cut, events left.
 
 
-@dataclasses.dataclass(frozen=True)
-class _Score:
+class _Score(NamedTuple):
     study: _Study
     run: results.Result
     trained_on: str
@@ -52,20 +49,16 @@ def from_files(files: Iterable[Path]) -> list[Section]:
             scores.append(_read(file))
         except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
             say(results.text(f'Skipped {file}: it or its run is damaged ({type(error).__name__}: {error}).'))
-    return [
-        _section('ooc' + f'_{number}' * (number > 1), study, members)
-        for number, (study, members) in enumerate(group(scores, lambda score: score.study).items(), 1)
-    ]
+    studies = group(scores, lambda score: score.study).items()
+    return [_section('ooc' + f'_{number}' * (number > 1), *study) for number, study in enumerate(studies, 1)]
 
 
 def _read(file: Path) -> _Score:
     record, run = json.loads(file.read_bytes()), results.read(file.parent)
-    pairs = record['study']['pairs']
-    percent = {
-        context: 100 * np.array([[by[pair['name']][x] for x in ('direct', 'total')] for pair in pairs], float)
-        for context in ('withheld', 'seen')
-        for by in [record['success'][context]]
-    }
+    percent = {}
+    for context in ('withheld', 'seen'):
+        rates = (record['success'][context][pair['name']] for pair in record['study']['pairs'])
+        percent[context] = 100 * np.array([[rate['direct'], rate['total']] for rate in rates], float)
     if not all(((x >= 0) & (x <= 100)).all() for x in percent.values()):
         raise ValueError('a success rate is out of range')
     evaluation = {key: results.text(value) for key, value in record['scoring'].items()}
@@ -138,18 +131,12 @@ def _section(name: str, study: _Study, scores: Sequence[_Score]) -> Section:
             " Published rows are the CTA paper's, on official data. Its cut, starts and test of directness are not "
             'public, and its pairs may differ, so the figures are not directly comparable.'
         )
+    caption = 'Direct (total) success in percent: the mean over pairs, then mean ± standard deviation over seeds.'
+    header = ['agent', *COLUMNS.values(), 'preset, updates', 'seeds', 'episodes per pair']
+    counts = 'events cut', 'events left in other contexts'
     tables = [
-        Table(
-            'Direct (total) success in percent: the mean over pairs, then mean ± standard deviation over seeds.',
-            ['agent', *COLUMNS.values(), 'preset, updates', 'seeds', 'episodes per pair'],
-            ours + theirs,
-            range(len(ours), len(ours) + len(theirs)),
-        ),
+        Table(caption, header, ours + theirs, range(len(ours), len(ours) + len(theirs))),
         Table('Direct (total) success on each pair.', ['pair', 'agent', *COLUMNS.values()], each),
-        Table(
-            'The withheld pairs.',
-            ['pair', 'task', 'context', 'events cut', 'events left in other contexts'],
-            study.pairs,
-        ),
+        Table('The withheld pairs.', ['pair', 'task', 'context', *counts], study.pairs),
     ]
     return Section(name, f'Out of combination: {study.dataset}', paragraphs, tables)

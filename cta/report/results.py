@@ -121,19 +121,16 @@ def read(folder: Path) -> Result:
         # A run may be resumed under another MuJoCo version. Only the evaluations under its latest version count.
         mujoco = eval_mujoco(flags, max(success, default=0))
         facts['conditions']['mujoco'] = text(mujoco)
-        percent = {
-            step: {task: 100 * x for task, x in tasks.items()}
-            for step, tasks in success.items()
-            if eval_mujoco(flags, step) == mujoco
-        }
+        counted = [step for step in success if eval_mujoco(flags, step) == mujoco]
+        percent = {step: {task: 100 * x for task, x in success[step].items()} for step in counted}
         if not all(OVERALL in tasks for tasks in percent.values()):
             raise KeyError(f'evaluation/{OVERALL}_success')
         name = 'train.csv'
-        times = _log(folder / name, r'time/(total_time)', 1e300, _time_has_passed)
+        times = _log(folder / name, r'time/total_(time)', 1e300, lambda now, last: now['time'] >= last.get('time', 0))
     except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, csv.Error) as error:
         cause = f'it has no {error}' if isinstance(error, KeyError) else error
         raise ValueError(f'{name} is damaged ({cause})') from None
-    seconds = {step: row['total_time'] for step, row in times.items() if row}
+    seconds = {step: row['time'] for step, row in times.items() if row}
     return Result(folder, **facts, success=percent, seconds=seconds)
 
 
@@ -176,10 +173,6 @@ def _overall_is_the_mean(success: Values, _: Values) -> bool:
     return math.isclose(success[OVERALL], np.mean(tasks), abs_tol=1e-6)
 
 
-def _time_has_passed(times: Values, previous: Values) -> bool:
-    return times['total_time'] >= previous.get('total_time', 0)
-
-
 def _log(path: Path, pattern: str, limit: float, is_whole: Callable[[Values, Values], bool]) -> dict[int, Values]:
     """The columns that match `pattern`, by step. Their values must be from 0 to `limit`.
 
@@ -193,21 +186,22 @@ def _log(path: Path, pattern: str, limit: float, is_whole: Callable[[Values, Val
     (_, header), *rows = lines
     if 'step' not in header:
         raise KeyError('step')
-    names = {i: text(match[1]) for i, name in enumerate(header) if (match := re.fullmatch(pattern, name))}
-    columns: dict[
-        str, int
-    ] = {}  # Columns with one name are numbered. Of those called overall, the last keeps the name.
-    for i, name in sorted(names.items(), key=lambda item: -item[0] * (item[1] == OVERALL)):
-        columns[next(x for n in itertools.count(1) if (x := name + f' ({n})' * (n > 1)) not in columns)] = i
+    found = [(text(match[1]), i) for i, name in enumerate(header) if (match := re.fullmatch(pattern, name))]
+    # Tasks with one name are numbered. Trainers write the overall success last, so that column keeps its name.
+    columns = {name: i for name, i in found if name == OVERALL}
+    for name, i in found:
+        numbered = (name + f' ({n})' * (n > 1) for n in itertools.count(1))
+        columns[next(x for x in numbered if columns.get(x, i) == i)] = i
     log, line_ends = dict[int, Values](), content.count('\n')
     for number, row in rows:
-        with contextlib.suppress(*(ValueError, KeyError) * (number > line_ends)):
+        ended, last = number <= line_ends, next(reversed(log), 0)
+        with contextlib.nullcontext() if ended else contextlib.suppress(ValueError, KeyError):
             if len(row) != len(header):
                 raise ValueError(f'line {number} has {len(row)} cells, not {len(header)}')
             step = int(float(row[header.index('step')]))
             values = {name: float(row[i]) for name, i in columns.items() if row[i]}
             if not all(0 <= x <= limit for x in values.values()):
                 raise ValueError(f'line {number} has a number out of range')
-            if number <= line_ends or (step > (last := max(log, default=0)) and is_whole(values, log.get(last, {}))):
+            if ended or (step > last and is_whole(values, log.get(last, {}))):
                 log[step] = values
     return log

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from operator import attrgetter
 from pathlib import Path
 
 from cta.report import published
@@ -111,18 +110,14 @@ def label_of(agent: str, differences: Sequence[str]) -> str:
 
 def code_differences(runs: Sequence[Result]) -> dict[Result, list[str]]:
     """Each run's hashes that tell it apart: the agent's among that agent's runs, any other among the dataset's."""
-    by_agent, by_dataset = (
-        {name: varying([run.code for run in alike]) for name, alike in group(runs, attrgetter(scope)).items()}
-        for scope in ('agent', 'dataset')
-    )
-    return {
-        run: [
-            f'code={digest}' if key == 'agent' else f'{key}_code={digest}'
-            for key, digest in sorted(run.code.items())
-            if key in (by_agent[run.agent] if key == 'agent' else by_dataset[run.dataset])
-        ]
-        for run in runs
-    }
+    by_agent = {x: varying([run.code for run in alike]) for x, alike in group(runs, lambda run: run.agent).items()}
+    by_dataset = {x: varying([run.code for run in alike]) for x, alike in group(runs, lambda run: run.dataset).items()}
+
+    def differences(run: Result) -> list[str]:
+        keys = (by_agent[run.agent] & {'agent'}) | (by_dataset[run.dataset] - {'agent'})
+        return [f'{key}_code={run.code[key]}'.removeprefix('agent_') for key in sorted(keys & run.code.keys())]
+
+    return {run: differences(run) for run in runs}
 
 
 def _data(run: Result) -> tuple[str, ...]:

@@ -1,9 +1,8 @@
 """What a report is made of. All of it is plain text: each output format escapes it in its own way."""
 
-import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -11,29 +10,25 @@ if TYPE_CHECKING:
 NOTHING = '–'  # In a cell that has no value.
 
 
-@dataclasses.dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]  # Each as long as the header.
     quoted: Collection[int] = ()  # The rows that hold published figures, which are set apart.
 
 
-@dataclasses.dataclass(frozen=True)
-class Plot:
+class Plot(NamedTuple):
     name: str  # Names its PDF and its PNG.
     caption: str
     figure: 'Figure'
 
 
-@dataclasses.dataclass(frozen=True)
-class Video:
+class Video(NamedTuple):
     caption: str
     path: Path
 
 
-@dataclasses.dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     name: str  # Names the section's files and its anchor in the page, as `success` does `success.csv`.
     title: str
     paragraphs: Sequence[str]

@@ -17,12 +17,8 @@ from utils.files import atomic_write, sole_maker, write_text
 def write(sections: Sequence[Section], out: Path) -> Path:
     """Returns the page's path. A section with nothing in it is left out."""
     sections = [x for x in sections if x.paragraphs or x.tables or x.plots or x.videos]
-    files = {
-        f'{plot.name}.{suffix}': content
-        for section in sections
-        for plot in section.plots
-        for suffix, content in render(plot.figure).items()
-    }
+    plots = (plot for section in sections for plot in section.plots)
+    files = {f'{plot.name}.{suffix}': content for plot in plots for suffix, content in render(plot.figure).items()}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name('templates')),
         autoescape=jinja2.select_autoescape(['html.jinja']),

@@ -1,9 +1,8 @@
 """Each environment's objects, which have two states each, and the tasks that change them."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,22 +13,20 @@ OFF_ON = ('off', 'on')
 ARM_SIZE = 19  # In OGBench's manipulation environments, an observation starts with this many columns for the arm.
 
 
-@dataclasses.dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     name: str
     flips: tuple[int, ...]  # The objects that it changes.
     needs: dict[int, int]  # The states that objects must have beforehand.
     context: tuple[int, ...]  # The objects that `analogies` takes as its context.
 
 
-@dataclasses.dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     objects: dict[str, tuple[str, str]]  # The names of each one's states 0 and 1.
     tasks: tuple[Task, ...]
     levels: Callable[[np.ndarray], np.ndarray]  # (T, size) to (T, objects): from 0 to 1, or NaN while carried.
     task_info: Callable[[np.ndarray, np.ndarray, np.random.Generator], dict[str, Any]]  # From start and goal states.
     margin: int  # Steps that an event's approach, or the retreat from it, takes.
-    usual: dict[int, int] = dataclasses.field(default_factory=dict)  # A trial's states, unless its pair names them.
+    usual: dict[int, int] = {}  # A trial's states, unless its pair names them.
 
     def describe(self, states: dict[int, int]) -> str:
         objects = list(self.objects.items())

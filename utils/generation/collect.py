@@ -132,19 +132,12 @@ class Collector:
 
     def __init__(self, dataset_spec: DatasetSpec, make: Callable[..., Any] = make_env) -> None:
         self._spec = dataset_spec
-        self._script: Callable[..., Script]
-        options: dict[str, Any]
-        if dataset_spec.manipulation:
-            self._script, options = manipulate, {'mode': 'data_collection', 'terminate_at_goal': False}
-        elif dataset_spec.family == 'pointmaze':
-            self._script, options = navigate, {'terminate_at_goal': False}
-        elif dataset_spec.family == 'switches':
-            self._script, options = flip_switches, {'terminate_at_goal': False}
-        else:
-            self._script, options = paint, {'mode': 'data_collection'}
-        self._env = make(
-            dataset_spec.env_id, renders=dataset_spec.visual, max_episode_steps=dataset_spec.episode_rows, **options
-        )
+        scripts = {'pointmaze': navigate, 'switches': flip_switches, 'powderworld': paint}
+        self._script = manipulate if dataset_spec.manipulation else scripts[dataset_spec.family]
+        options: dict[str, Any] = {'mode': 'data_collection'} if self._script in (manipulate, paint) else {}
+        options |= {} if self._script is paint else {'terminate_at_goal': False}
+        options |= {'renders': dataset_spec.visual, 'max_episode_steps': dataset_spec.episode_rows}
+        self._env = make(dataset_spec.env_id, **options)
 
     def episode(self, episode_seed: tuple[int, ...]) -> Episode:
         attempts = (self._attempt((*episode_seed, attempt)) for attempt in itertools.count())

@@ -42,10 +42,8 @@ def windows(data: Dataset, layout: Layout | None, steps: int) -> Windows:
     events = detect(layout, data.observations, data.last_rows)
     first, beyond = (np.searchsorted(events.ends, x, side='right') for x in (starts, starts + steps))
     starts, which = starts[beyond - first == 1], first[beyond - first == 1]
-    contexts = [
-        sum(int(states[i]) << bit for bit, i in enumerate(layout.tasks[task].context))
-        for task, states in zip(events.tasks, events.contexts, strict=True)
-    ]
+    bits = (x[list(layout.tasks[task].context)] for task, x in zip(events.tasks, events.contexts, strict=True))
+    contexts = [x @ 2 ** np.arange(len(x)) for x in bits]
     found = Windows(starts, episodes[starts], events.tasks[which], np.array(contexts, int)[which])
     return found[found.tasks != UNKNOWN]
 

@@ -1,6 +1,7 @@
 """The `analogies` command. Each figure or table has one method, which also records its numbers."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,11 @@ from utils.worlds import switches
 NEIGHBOURS = 4
 SAMPLES = 10_000  # Pairs of states in the plots of values.
 PROBES = ('task, nearest neighbour in another context', 'context, nearest neighbour', 'context, linear probe')
+
+
+def _print(title: str, rows: dict[str, dict[str, Any]], show: Callable[[float], str]) -> None:
+    cells = [[name, *(NOTHING if x is None else show(x) for x in row.values())] for name, row in rows.items()]
+    print(table([[title, *next(iter(rows.values()))], *cells]))
 
 
 class Survey:
@@ -98,17 +104,12 @@ class Survey:
         columns['chance'] = [chance, 0.5, 0.5]
         rows = {probe: {name: column[i] for name, column in columns.items()} for i, probe in enumerate(PROBES)}
         self.numbers['accuracy'] = rows
-        cells = [[probe, *(NOTHING if x is None else f'{x:.1%}' for x in row.values())] for probe, row in rows.items()]
-        print(table([['accuracy', *columns], *cells]))
+        _print('accuracy', rows, '{:.1%}'.format)
 
     def objects(self) -> None:
         if found := steps_per_object(self.policy, self.dataset_spec, self.data.observations, self.options.seed):
             self.numbers['steps_per_object'] = found
-            cells = [
-                [name, *(NOTHING if x is None else f'{round(x, 1):g}' for x in row.values())]
-                for name, row in found.items()
-            ]
-            print(table([['median steps to change one object', 'pairs', *self.values], *cells]))
+            _print('median steps to change one object', found, lambda x: f'{round(x, 1):g}')
 
     def map(self) -> Figure:
         say('Computing the t-SNE map.')

@@ -19,8 +19,7 @@ def cut(study: Study, dataset: Dataset) -> Dataset | None:
     # In a piece that starts with an object half way, events may be detected differently. So repeat until none is found.
     while True:
         events = detect(study.layout, dataset.observations, dataset.last_rows)
-        withheld = study.withheld(events)
-        if not withheld.any():
+        if not (withheld := study.withheld(events)).any():
             return dataset
         steps = dataset.starts_transition.copy()  # Whether the transition from each time step is kept.
         for start, end in zip(events.starts[withheld], events.ends[withheld], strict=True):
@@ -31,12 +30,8 @@ def cut(study: Study, dataset: Dataset) -> Dataset | None:
         if not steps.any():
             return None
         kept = steps | np.roll(steps, 1)
-        dataset = dataclasses.replace(
-            dataset,
-            observations=dataset.observations[kept],
-            actions=dataset.actions[kept],
-            last_rows=np.flatnonzero(~steps[kept]),
-        )
+        arrays: dict[str, Any] = {'observations': dataset.observations[kept], 'actions': dataset.actions[kept]}
+        dataset = dataclasses.replace(dataset, **arrays, last_rows=np.flatnonzero(~steps[kept]))
 
 
 def write(dataset: Dataset, path: Path, provenance: dict[str, Any]) -> None:

@@ -1,12 +1,11 @@
 """The (task, context) pairs that a study withholds, and the TOML file that names them."""
 
-import dataclasses
 import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,15 +17,13 @@ DEFAULTS = Path(__file__).with_name('defaults')  # One file for each environment
 EXAMPLE = 'Each pair is a [[pair]] line, then task = "...", then context = { OBJECT = "STATE", ... }.'
 
 
-@dataclasses.dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     name: str
     task: int
     context: dict[int, int]  # The states of the objects that it names; any other may be in either state.
 
 
-@dataclasses.dataclass(frozen=True)
-class Study:
+class Study(NamedTuple):
     layout: Layout
     pairs: tuple[Pair, ...]
     margin: int  # Steps that are cut on each side of a withheld event.
@@ -35,11 +32,8 @@ class Study:
         return np.any([events.match(pair.task, pair.context) for pair in self.pairs], axis=0)
 
     def record(self) -> dict[str, Any]:
-        layout = self.layout
-        pairs = [
-            {'name': pair.name, 'task': layout.tasks[pair.task].name, 'context': layout.describe(pair.context)}
-            for pair in self.pairs
-        ]
+        tasks, describe = self.layout.tasks, self.layout.describe
+        pairs = [{'name': x.name, 'task': tasks[x.task].name, 'context': describe(x.context)} for x in self.pairs]
         return {'margin': self.margin, 'pairs': pairs}
 
 
@@ -60,9 +54,8 @@ def read_study(path: Path, layout: Layout) -> Study:
     except UnicodeDecodeError:
         raise UserError(f'{path} is not UTF-8 text, as TOML must be. Save it again as UTF-8.') from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f'{path} is not valid TOML: {error}. {EXAMPLE} Quotes must be straight, and spaces plain.'
-        ) from None
+        hint = f'{EXAMPLE} Quotes must be straight, and spaces plain.'
+        raise UserError(f'{path} is not valid TOML: {error}. {hint}') from None
     except UserError as error:
         raise UserError(f'{path}: {error}') from None
     return Study(layout, tuple(pairs), margin)
@@ -111,8 +104,7 @@ def _choose(kind: str, text: str, valid: Iterable[str]) -> str:
 def _keyed(table: dict[str, Any], kind: str, valid: Sequence[str]) -> dict[str, Any]:
     keyed = {}
     for text, value in table.items():
-        key = _choose(kind, text, valid)
-        if key in keyed:
+        if (key := _choose(kind, text, valid)) in keyed:
             raise UserError(f'The {kind} {key!r} is spelt in two ways. Keep to one.')
         keyed[key] = value
     return keyed

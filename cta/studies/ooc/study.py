@@ -41,11 +41,7 @@ def conduct(options: StudyOptions) -> None:
         data = _source(study, first).load(False, first.workers)
         fit(data.train, data.validation, evaluator.spaces)
         path, contexts, record = _prepare(study, first, data)
-        on_cut: dict[str, Any] = {
-            'dataset': str(path),
-            'dataset_episodes': None,
-            'dataset_url': StudyOptions.dataset_url,
-        }
+        on_cut: dict[str, Any] = dict(dataset=str(path), dataset_episodes=None, dataset_url=StudyOptions.dataset_url)
         files = []
         for arm, changes in [('cut', on_cut), ('uncut', {})][: 1 + options.uncut]:
             for agent, experiment in zip(agents, uncut, strict=True):
@@ -106,17 +102,13 @@ def _prepare(study: Study, experiment: Experiment, data: Data) -> tuple[Path, Co
         raise UserError(f'The cut leaves nothing of {whole.name}. Lower the margin, which is {study.margin}.')
     before, after = (detect(study.layout, x.observations, x.last_rows) for x in (whole, left))
     contexts = find_contexts(study, before, after)
-    record: dict[str, Any] = study.record() | {
-        'env_name': experiment.env_name,
-        'data': data.record(),
-        'transitions': [int(x.starts_transition.sum()) for x in (whole, left)],
-    }
+    total, kept = (int(x.starts_transition.sum()) for x in (whole, left))
+    record = study.record() | {'env_name': experiment.env_name, 'data': data.record(), 'transitions': [total, kept]}
     rows = [['withheld pair', 'events before', 'after', 'same task in other contexts, after']]
     for pair, entry in zip(study.pairs, record['pairs'], strict=True):
         found, missed = (int(events.match(pair.task, pair.context).sum()) for events in (before, after))
         entry |= {'events_cut': found, 'events_elsewhere': int((after.tasks == pair.task).sum())}
         rows.append([pair.name, *(f'{x:,}' for x in (found, missed, entry['events_elsewhere']))])
-    total, kept = record['transitions']
     print(
         f'{table(rows)}\nCut {total - kept:,} of {total:,} transitions ({1 - kept / total:.1%}). '
         f'{len(whole.last_rows):,} episodes became {len(left.last_rows):,}.',

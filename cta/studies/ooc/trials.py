@@ -1,8 +1,7 @@
 """Evaluation episodes for a pair's task, in its withheld context or in a seen one, and their success."""
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from utils.errors import UserError
 Contexts = dict[tuple[str, str], list[dict[int, int]]]  # By a pair's name and `withheld` or `seen`.
 
 
-@dataclasses.dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     pair: Pair  # For a seen context, the pair with that context in place of its own.
     condition: str  # withheld or seen.
     episode: Episode
@@ -67,7 +65,7 @@ def draw_trials(study: Study, contexts: Contexts, seed: int, count: int) -> list
             choices = contexts[pair.name, condition]
             order = np.random.default_rng([seed, number]).permutation(len(choices))
             for repeat in range(count):
-                asked = dataclasses.replace(pair, context=choices[order[repeat % len(order)]])
+                asked = pair._replace(context=choices[order[repeat % len(order)]])
                 trials.append(draw_trial(study.layout, asked, condition, (seed, number, repeat)))
     return trials
 
