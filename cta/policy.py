@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from utils.data.units import channels_last, needs_float64, units_in
 from utils.environments.episodes import View
 from utils.errors import UserError
 from utils.training.learner import Learner
@@ -48,8 +49,9 @@ class Policy:
         self.learner = learner
         self.state = jax.device_put(state._replace(optimizer=None), jax.devices('cpu')[0] if on_cpu else None)
         self.memory_size = learner.agent.memory_size()
-        goals = (state.constants.get(key) for key in ('goal_bank', 'goal_columns'))
-        self.view = View(learner.agent.spec.observation_shape[-1], learner.sampler.frame_stack, *goals)
+        bank, columns = (state.constants.get(key) for key in ('goal_bank', 'goal_columns'))
+        width, units = learner.agent.spec.observation_shape[-1], units_in(state.constants)
+        self.view = View(width, learner.sampler.frame_stack, bank, columns, units)
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
@@ -59,7 +61,7 @@ class Policy:
 
     def act(self, observations: ArrayLike, goals: ArrayLike, temperature: float = 0.0) -> np.ndarray:
         """Actions toward the goals. For an agent that holds a plan, each call is the next step of the same episodes."""
-        single, (states, goals) = self._batched(observations, goals)
+        single, (states, goals) = self.inputs(observations, goals)
         if self._memory is None or not self.memory_size:
             self._memory = np.zeros((len(states), self.memory_size), np.float32)
         if len(self._memory) != len(states):
@@ -72,7 +74,7 @@ class Policy:
 
     def value(self, observations: ArrayLike, goals: ArrayLike) -> np.ndarray:
         """V(s, g): higher is nearer."""
-        single, pair = self._batched(observations, goals)
+        single, pair = self.inputs(observations, goals)
         values = _of_pair(self.learner, 'state_value', self.state, *pair)
         if values is None:
             raise UserError(f'{type(self.learner.agent).__name__} has no value of a state and a goal.')
@@ -82,12 +84,13 @@ class Policy:
         """α(s, g) = ψ(g) − ψ(s)."""
         if not self.learner.agent.has_dual:
             raise UserError(f'{type(self.learner.agent).__name__} has no dual representation.')
-        single, pair = self._batched(observations, goals)
+        single, pair = self.inputs(observations, goals)
         return np.asarray(_of_pair(self.learner, _analogy, self.state, *pair))[0 if single else ...]
 
     def step(
         self, observations: np.ndarray, goals: np.ndarray, memory: np.ndarray, noise: np.ndarray, temperature: float
     ) -> tuple[np.ndarray, np.ndarray]:
+        """One step for the evaluator, whose workers have already converted the observations and the goals."""
         actions, memory = _step(self.learner, self.state, observations, goals, memory, noise, np.float32(temperature))
         return np.array(actions), np.asarray(memory)
 
@@ -95,35 +98,45 @@ class Policy:
         """(observations, goals, memory) to (actions, memory), for a batch of any size. From a memory of zeros it acts
         as `act` does after `reset()`: the memory's last column counts the steps."""
         state = jax.tree.map(np.asarray, self.state)
-        desired = self.view.goal_columns
+        view, one = self.view, self.learner.input
+        wide = needs_float64(view.units)
 
         def policy(observations: Array, goals: Array, memory: Array) -> tuple[Array, Array]:
-            goals = goals if desired is None else self.view.whole_goal(goals)
-            seeds = _first_row_seed(0) + jnp.arange(memory.shape[0], dtype=jnp.uint32)
-            noise = jnp.stack([seeds, memory[:, -1].astype(jnp.uint32)], axis=1)
-            actions, kept = policy_step(
-                self.learner, state, observations, goals, memory[:, :-1], noise, jnp.float32(temperature)
+            observations = view.convert(channels_last(view.units, observations))
+            goals = (
+                view.convert(channels_last(view.units, goals)) if view.goal_columns is None else view.whole_goal(goals)
             )
-            return actions, jnp.concatenate([kept, memory[:, -1:] + 1], axis=1)
-
-        (batch,), one = jax.export.symbolic_shape('batch'), self.learner.input
-        return jax.export.export(jax.jit(policy), platforms=PLATFORMS)(
-            jax.ShapeDtypeStruct((batch, *one.shape), one.dtype),
-            jax.ShapeDtypeStruct((batch, *(one if desired is None else desired).shape), one.dtype),
-            jax.ShapeDtypeStruct((batch, self.memory_size + 1), jnp.float32),
-        )
-
-    def _batched(self, observations: Any, goals: Any) -> tuple[bool, list[Any]]:
-        expected, arrays = self.learner.input, [self.view.frame(x) for x in (observations, goals)]
-        if self.view.goal_columns is not None and arrays[1].shape[-1:] == self.view.goal_columns.shape:
-            arrays[1] = self.view.whole_goal(arrays[1].astype(np.float32))
-        for name, array in zip(('observations', 'goals'), arrays, strict=True):
-            if expected.shape not in (array.shape, array.shape[1:]):
-                raise UserError(
-                    f'The {name} have shape {array.shape}. The policy takes {expected.shape}, or a batch of those.'
+            with jax.enable_x64(False):  # Only the conversion may be in float64, so that the noise is that of `act`.
+                seeds = _first_row_seed(0) + jnp.arange(memory.shape[0], dtype=jnp.uint32)
+                noise = jnp.stack([seeds, memory[:, -1].astype(jnp.uint32)], axis=1)
+                actions, kept = policy_step(
+                    self.learner, state, observations, goals, memory[:, :-1], noise, jnp.float32(temperature)
                 )
+                return actions, jnp.concatenate([kept, memory[:, -1:] + 1], axis=1)
+
+        (batch,), dtype = jax.export.symbolic_shape('batch'), np.float64 if wide else one.dtype
+        shape = (one.shape[-1], *one.shape[:-1]) if view.units.get('units_channels_first') else one.shape
+        with jax.enable_x64(wide):
+            return jax.export.export(jax.jit(policy), platforms=PLATFORMS)(
+                jax.ShapeDtypeStruct((batch, *shape), dtype),
+                jax.ShapeDtypeStruct(
+                    (batch, *(shape if view.goal_columns is None else view.goal_columns.shape)), dtype
+                ),
+                jax.ShapeDtypeStruct((batch, self.memory_size + 1), jnp.float32),
+            )
+
+    def inputs(self, observations: Any, goals: Any) -> tuple[bool, list[Any]]:
+        """Whether the two are a single pair, and both as batches of one size in the networks' units."""
+        view, expected = self.view, self.learner.input
+        observations, goals = view.frame(observations), view.frame(goals)
+        desired = view.goal_columns is not None and goals.shape[-1:] == view.goal_columns.shape
+        for name, array in (('observations', observations), ('goals', goals)):
+            shape = goals.shape[-1:] if desired and name == 'goals' else expected.shape
+            if shape not in (array.shape, array.shape[1:]):
+                raise UserError(f'The {name} have shape {array.shape}. The policy takes {shape}, or a batch of those.')
             if not np.can_cast(array.dtype, expected.dtype, 'same_kind') or not np.isfinite(array).all():
                 raise UserError(f'The {name} must be finite {expected.dtype} values.')
+        arrays = view.convert(observations), view.whole_goal(goals) if desired else view.convert(goals)
         batches = [array.astype(expected.dtype).reshape(-1, *expected.shape) for array in arrays]
         if len({len(batch) for batch in batches} - {1}) > 1:
             raise UserError(f'There are {len(batches[0])} observations but {len(batches[1])} goals.')

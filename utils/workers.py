@@ -9,13 +9,14 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from utils.errors import UserError
 
-PATIENCE = 600.0  # Seconds without an answer after which a worker counts as hung.
+PATIENCE = 600.0  # A worker counts as hung after this many seconds without an answer.
 
 
 class WorkerLost(UserError):
@@ -131,7 +132,7 @@ def serve(descriptor: int) -> None:
                 answer = None, getattr(target, method)(*args)
             except UserError as error:
                 answer = str(error), None
-            except Exception as error:
-                answer = f'The environment failed: {type(error).__name__}: {error}', None
+            except Exception:
+                answer = f'The environment failed.\n{traceback.format_exc().rstrip()}', None
             connection.send(answer)
     watcher.join()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from utils.data import npz
-from utils.data.catalog import DatasetSpec
+from utils.data.catalog import DATASETS, DatasetSpec
 from utils.data.dataset import Dataset
 from utils.data.download import download
 from utils.data.read import from_arrays, read
@@ -27,6 +27,12 @@ class Data:
     def of_arrays(cls, train: Mapping[str, Any], validation: Mapping[str, Any] | None, discrete: bool) -> Self:
         held_out = None if validation is None else from_arrays('validation', validation, discrete)
         return cls(from_arrays('data', train, discrete), held_out, ARRAYS)
+
+    @property
+    def dataset_spec(self) -> DatasetSpec | None:
+        """The OGBench dataset that this is or was cut from, as the file's own note or its official name says."""
+        noted = self.provenance.get('generated') or self.provenance.get('ooc', {}).get('env_name')
+        return DATASETS.get(noted or Path(self.train.name).stem.removesuffix('-val'))
 
     def record(self) -> dict[str, Any]:
         """What `flags.json` says of it."""

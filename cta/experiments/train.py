@@ -1,8 +1,9 @@
 """Carry out an experiment: claim the folders, get the data, start or resume each seed, train, and print the results."""
 
 import contextlib
+import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jax
@@ -12,13 +13,13 @@ from cta.experiments import inherit, record
 from cta.experiments.evaluate import print_success
 from cta.experiments.experiment import Experiment
 from cta.experiments.preflight import check_acts
+from cta.experiments.prepare import Prepared, prepare
 from cta.experiments.resolve import check_encoder
 from cta.experiments.saved import SavedRun, restore
 from cta.experiments.source import Data
 from cta.policy import Policy
 from utils.console import say
 from utils.environments.evaluation import Abandoned, Evaluator
-from utils.environments.fit import fit
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints
 from utils.runs.folder import claim, read_flags
@@ -28,7 +29,7 @@ from utils.training.compilation import cache_compilations, jit_once
 from utils.training.learner import Learner
 from utils.training.loop import Loop
 from utils.training.signals import deferred_signals
-from utils.training.state import Arrays, State, section
+from utils.training.state import State, section
 from utils.training.trainer import Trainer
 
 
@@ -36,7 +37,7 @@ def train(experiment: Experiment, data: Data | None = None, wait: bool = False) 
     """Returns the run folders. With `wait`, a folder that another process holds is waited for, not refused."""
     with contextlib.ExitStack() as stack:
         _claim(experiment, stack, wait)
-        # OGBench's own data is known to fit, so its environment is needed only to score or to count actions.
+        # OGBench's own data is known to fit, so its environment is needed only to evaluate or to count actions.
         fits = experiment.source.dataset in ('official', 'generated') and not experiment.config['discrete']
         evaluator = None
         if experiment.env_name and (experiment.schedule.evaluated or not fits):
@@ -45,21 +46,21 @@ def train(experiment: Experiment, data: Data | None = None, wait: bool = False) 
         parent = inherit.open_parent(experiment)
         if evaluator:
             evaluator.tasks(experiment.evaluation)
+            if experiment.schedule.evaluated and evaluator.spaces.fault:
+                raise UserError(evaluator.spaces.fault)
         data = data or experiment.source.load(experiment.config['discrete'], experiment.workers)
         say(data.train.describe())
         check_encoder(data.train.name, data.train.pixels, experiment.config['encoder'])
-        action_dim, constants = fit(data.train, data.validation, evaluator.spaces if evaluator else None)
-        spec = Spec(data.train.observations.shape[1:], action_dim, experiment.frozen)
+        prepare_data = functools.partial(prepare, experiment, data, evaluator.spaces if evaluator else None)
 
         parents: dict[int, SavedRun | None] = dict.fromkeys(experiment.folders, parent)
         if (first := experiment.first_stage) and not all(Checkpoints(x).steps() for x in experiment.folders.values()):
             with contextlib.ExitStack() as first_stack:
                 _claim(first, first_stack, wait=True)
-                shape = Spec(spec.observation_shape, action_dim)
-                runs = _train(first, first_stack, data, shape, constants, dict.fromkeys(experiment.folders), None)
+                runs = _train(first, first_stack, data, prepare_data, dict.fromkeys(experiment.folders), None)
             _raise_failures(runs)
             parents = {seed: SavedRun.open(folder, first.schedule.steps) for seed, folder in first.folders.items()}
-        runs = _train(experiment, stack, data, spec, constants, parents, evaluator)
+        runs = _train(experiment, stack, data, prepare_data, parents, evaluator)
 
     finished = [run for run in runs if not run.failure]
     if experiment.schedule.evaluated and finished:
@@ -84,20 +85,24 @@ def _train(
     experiment: Experiment,
     stack: contextlib.ExitStack,
     data: Data,
-    spec: Spec,
-    constants: Arrays,
+    prepare_data: Callable[..., Prepared],
     parents: dict[int, SavedRun | None],
     evaluator: Evaluator | None,
 ) -> list[Run]:
     schedule = experiment.schedule
+    for folder in experiment.folders.values():
+        record.check_same_data(folder, data)
+    checkpoints = {seed: Checkpoints(folder).newest() for seed, folder in experiment.folders.items()}
+    earlier = [checkpoints[seed] or (parent and parent.stored) for seed, parent in parents.items()]
+    prepared = prepare_data([section(x, 'constants') for x in earlier if x], started=all(checkpoints.values()))
+    spec = Spec(prepared.train.observations.shape[1:], prepared.action_dim, experiment.frozen)
     learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps)
-    constants = constants | learner.constants(data.train)
+    constants = prepared.constants | learner.constants(prepared.train)
     init, states = jit_once(learner.init), {}
     _announce(experiment)
     for seed, parent in parents.items():
         folder = experiment.folders[seed]
-        record.check_same_data(folder, data)
-        if stored := Checkpoints(folder).newest():
+        if stored := checkpoints[seed]:
             state = restore(learner, stored, folder)
         else:
             state = init(seed, constants)
@@ -121,7 +126,7 @@ def _train(
         say(f'{where}: {folder} ({written["parameters"]:,} parameters, on {written["device"]})')
 
     def make_trainer(group: Sequence[State], block: int) -> Trainer:
-        return Trainer(learner, group, data.train, data.validation, experiment.frozen, block)
+        return Trainer(learner, group, prepared.train, prepared.validation, experiment.frozen, block)
 
     if experiment.profile:
         _profile(make_trainer([next(iter(states.values()))], 1), next(iter(states)).folder / 'profile')

@@ -104,6 +104,21 @@ def test_a_plan_is_held_between_steps_in_a_program_and_in_the_exported_file(tmp_
     np.testing.assert_array_equal(policy.act(STATES[:4], STATES[-4:], temperature=0.3), actions[0])
 
 
+def test_a_run_keeps_the_units_that_it_started_with(tmp_path, monkeypatch):
+    """Released runs stored no conversion, and go on without one. So does a run that takes their weights."""
+    data, options = (
+        arrays() | {'observations': STATES + 100},
+        {'agent': 'gcbc', 'settings': SETTINGS, 'save_dir': tmp_path},
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr('cta.experiments.prepare.measure_units', lambda _: {})
+        run = cta.train(data, train_steps=1, **options)
+    assert cta.train(data, train_steps=2, **options) == run
+    assert not cta.load(cta.train(data, train_steps=1, restore_path=str(run), **options)).view.units
+    monkeypatch.setattr('cta.experiments.prepare.measure_units', lambda _: {})
+    assert weights(run) == weights(cta.train(data, train_steps=2, run_group='undisturbed', **options))
+
+
 def test_an_exported_policy_completes_a_desired_goal(tmp_path):
     data = arrays() | {'observations': np.column_stack([STATES.prod(1), STATES])}
     options = {'env_name': 'own_world:Dictionary-v0', 'eval_episodes': 0, 'train_steps': 1, 'save_dir': tmp_path}
@@ -113,12 +128,17 @@ def test_an_exported_policy_completes_a_desired_goal(tmp_path):
     np.testing.assert_allclose(actions, cta.load(run).act(states, goals), atol=1e-6)
 
 
-def test_stacked_images_and_discrete_actions_are_exported(tmp_path):
+def test_stacked_channels_first_images_and_discrete_actions_are_exported(tmp_path):
     images = np.random.default_rng(0).integers(256, size=(48, 8, 8, 3), dtype=np.uint8)
-    data = arrays() | {'observations': images, 'actions': np.arange(48) % 5}
+    data = arrays() | {'observations': images.transpose(0, 3, 1, 2), 'actions': np.arange(48) % 5}
     settings = SETTINGS | {'encoder': 'impala_debug', 'discrete': True, 'frame_stack': 2}
     run = cta.train(data, agent='gcbc', settings=settings, train_steps=1, eval_temperature=None, save_dir=tmp_path)
     file, stacks = exported(run, eval_temperature=1), np.concatenate([images[:-1], images[1:]], axis=-1)
-    actions, _ = file.call(stacks, stacks[::-1], zeros(file, 47))
-    np.testing.assert_array_equal(actions, cta.load(run).act(stacks, stacks[::-1], temperature=1))
+    channels_first = stacks.transpose(0, 3, 1, 2)
+    actions, _ = file.call(channels_first, channels_first[::-1], zeros(file, 47))
+    policy = cta.load(run)
+    assert policy.learner.input.shape == (8, 8, 6)
+    for images in (stacks, channels_first):
+        policy.reset()
+        np.testing.assert_array_equal(actions, policy.act(images, images[::-1], temperature=1))
     assert set(actions.tolist()) == set(range(5))

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 LOW, HIGH = np.float32([0, -10]), np.float32([4, 10])
+MAP_ORIGIN = 5e6 + 0.2
 TINY = ['--agent=gcbc', '--agent.actor_hidden_dims=16', '--agent.batch_size=32', '--workers=1']
 
 
@@ -127,5 +128,46 @@ class Faulty(Point):
         return super().step(action)
 
 
-for kind in (Point, Dictionary, Aimless, Jittery, WithoutJax, Faulty):
+class Mapped(Dictionary):
+    """It gives map coordinates, which float32 cannot hold."""
+
+    def observe(self):
+        return {key: x.astype(np.float64) / 10 + MAP_ORIGIN for key, x in super().observe().items()}
+
+
+class Wide(Point):
+    def __init__(self):
+        self.action_space = spaces.Box(-10, 10, (2,))
+
+
+class Silent(Point):
+    def step(self, action):
+        return *super().step(action)[:4], {}
+
+
+class Endless(Point):
+    def step(self, action):
+        return self.position, 0.0, False, False, {'success': False}
+
+
+class Growing(Endless):
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(2 + (self.steps >= 9)), *super().step(action)[1:]
+
+
+class Broken(Point):
+    def step(self, action):
+        return 1 / 0
+
+
+class Unmade(Point):
+    def __init__(self):
+        import a_simulator_that_is_not_installed  # noqa: F401
+
+
+for kind in (Point, Dictionary, Aimless, Jittery, WithoutJax, Faulty, Mapped, Wide, Silent, Growing, Broken, Unmade):
     gymnasium.register(f'{kind.__name__}-v0', kind, max_episode_steps=25)
+gymnasium.register('Endless-v0', Endless)

@@ -6,8 +6,8 @@ import itertools
 from utils.errors import UserError, unknown
 
 TABLE1 = tuple(
-    f'{world}-play-v0'
-    for world in (
+    f'{environment}-play-v0'
+    for environment in (
         *('scene', 'cube-single', 'cube-double', 'cube-triple'),
         *('puzzle-3x3', 'puzzle-4x4', 'puzzle-4x5', 'puzzle-4x6'),
     )
@@ -76,7 +76,7 @@ class DatasetSpec:
 
 
 _MAZES = ('medium', 'large', 'giant', 'teleport')
-_GROUPS = (  # Family, sizes, kinds, whether it has visual twins.
+_GROUPS = (  # Each holds a family, its sizes, its kinds, and whether it has visual variants.
     ('pointmaze', _MAZES, ('navigate', 'stitch'), False),
     ('antmaze', _MAZES, ('navigate', 'stitch'), True),
     ('antmaze', ('medium', 'large', 'teleport'), ('explore',), True),
@@ -90,9 +90,9 @@ _GROUPS = (  # Family, sizes, kinds, whether it has visual twins.
 )
 DATASETS = {
     dataset_spec.name: dataset_spec
-    for family, sizes, kinds, twins in _GROUPS
+    for family, sizes, kinds, has_visual in _GROUPS
     for dataset_spec in itertools.starmap(
-        DatasetSpec, itertools.product([family], sizes, kinds, (False, True)[: 1 + twins])
+        DatasetSpec, itertools.product([family], sizes, kinds, (False, True)[: 1 + has_visual])
     )
 }
 
@@ -103,6 +103,6 @@ def lookup(name: str) -> DatasetSpec:
     words = name.split('-')
     for variant, reason in (('singletask', 'has rewards and no goals'), ('oraclerep', 'gives privileged goals')):
         if variant in words:
-            twin = '-'.join([*words[: words.index(variant)], 'v0'])
-            raise UserError(f'{name} {reason}. Use its goal-conditioned twin: --env_name={lookup(twin).name}')
+            plain = '-'.join([*words[: words.index(variant)], 'v0'])
+            raise UserError(f'{name} {reason}. Use its goal-conditioned variant: --env_name={lookup(plain).name}')
     raise unknown('environment', name, DATASETS)

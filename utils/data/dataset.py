@@ -1,4 +1,4 @@
-"""A dataset that has passed every check."""
+"""A dataset in the form that training reads."""
 
 import dataclasses
 import functools
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from utils.data.motion import sample
 from utils.errors import UserError
 
 CHUNK_BYTES = 2**24
+ALIGNMENT = 64  # XLA wants arrays to start at a multiple of this many bytes.
 
 
 def flatten_observation(observation: Any) -> np.ndarray:
@@ -22,21 +24,32 @@ def flatten_observation(observation: Any) -> np.ndarray:
     return np.concatenate([observation['observation'], observation['achieved_goal']], axis=-1)
 
 
-def chunks(array: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def chunks(array: Any) -> Iterator[tuple[int, np.ndarray]]:
     """Consecutive slices, each with its first row, so that no temporary array is as large as the data."""
+    if hasattr(array, 'read_chunks'):
+        return array.read_chunks()
     rows = max(CHUNK_BYTES // max(array[:1].nbytes, 1), 1)
     return ((start, array[start : start + rows]) for start in range(0, len(array), rows))
+
+
+def aligned_table(rows: int, columns: int) -> np.ndarray:
+    """An empty float32 table that JAX can use on a CPU where it lies, without a copy."""
+    size = 4 * rows * columns
+    room = np.empty(size + ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % ALIGNMENT :][:size].view(np.float32).reshape(rows, columns)
 
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
     """Episodes laid end to end. Row t holds the state before action t; an episode's last action is never read."""
 
-    name: str  # For messages.
+    name: str  # Messages call the dataset by this name.
     observations: np.ndarray  # float32 (rows, size), or uint8 (rows, height, width, channels).
     actions: np.ndarray  # float32 (rows, size), or int32 (rows,) where they are discrete.
     last_rows: np.ndarray  # Each episode's last row.
-    checksum: int | None = None  # Stands for observations that are mapped from disk.
+    checksum: int | None = None  # It stands for observations that are mapped from disk.
+    # These columns of the observations lie so far from 0 that float32 rounds their variation away.
+    float64_columns: Mapping[int, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @property
     def pixels(self) -> bool:
@@ -48,7 +61,7 @@ class Dataset:
 
     @functools.cached_property
     def starts_transition(self) -> np.ndarray:
-        """Per row: whether another row of its episode follows."""
+        """For each row, whether another row of its episode follows."""
         mask = np.ones(len(self.actions), bool)
         mask[self.last_rows] = False
         return mask
@@ -60,12 +73,43 @@ class Dataset:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
+    @functools.cached_property
+    def sampled_rows(self) -> np.ndarray:
+        """Rows that start a transition. They are enough for statistics, and the same on every call."""
+        count = min(max(2_000_000 // self.observations[0].size, 2000), 20_000)
+        transitions = np.cumsum(self.lengths - 1)
+        numbers = sample(transitions[-1], count)
+        return numbers + np.searchsorted(transitions, numbers, side='right')
+
+    @functools.cached_property
+    def observation_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each column of the states, in float64."""
+        low, high = self.observations.min(0).astype(np.float64), self.observations.max(0).astype(np.float64)
+        for column, values in self.float64_columns.items():
+            low[column], high[column] = values.min(), values.max()
+        return low, high
+
+    def column(self, number: int) -> np.ndarray:
+        """One column of the states, with the precision that the file gave it."""
+        return self.float64_columns.get(number, self.observations[:, number])
+
+    def precise(self, rows: np.ndarray | slice) -> np.ndarray:
+        """The states at these rows in float64, with the precision that the file gave them."""
+        states = self.observations[rows].astype(np.float64)
+        for column, values in self.float64_columns.items():
+            states[:, column] = values[rows]
+        return states
+
     def episode_ends(self, rows: np.ndarray) -> np.ndarray:
         """The last row of each row's episode."""
         return self.last_rows[np.searchsorted(self.last_rows, rows)]
 
     def action_range(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest action taken, per column."""
+        return self._action_range
+
+    @functools.cached_property
+    def _action_range(self) -> tuple[np.ndarray, np.ndarray]:
         actions, taken = self.actions.reshape(len(self.actions), -1), self.starts_transition[:, None]
         return actions.min(0, where=taken, initial=actions.max()), actions.max(0, where=taken, initial=actions.min())
 
@@ -77,7 +121,9 @@ class Dataset:
 
     def describe(self) -> str:
         lengths, (low, high) = self.lengths, self.action_range()
-        values = 'uint8' if self.pixels else f'from {self.observations.min():.3g} to {self.observations.max():.3g}'
+        values = 'uint8'
+        if not self.pixels:
+            values = f'from {self.observation_range[0].min():.3g} to {self.observation_range[1].max():.3g}'
         return (
             f'{self.name}: {len(lengths):,} episodes of {lengths.min():,} to {lengths.max():,} rows, '
             f'{lengths.sum():,} in all; observations {self.observations.shape[1:]}, {values}; '

@@ -27,7 +27,7 @@ def validation_path(path: Path) -> Path:
 
 
 def provenance(path: Path) -> dict[str, Any]:
-    """How `generate` made this file; empty for any other file."""
+    """How `generate` or the `ooc` study made this file. It is empty for any other file."""
     with contextlib.suppress(OSError, TypeError, *DAMAGE), zipfile.ZipFile(path) as archive:
         return dict(json.loads(archive.comment))
     return {}
@@ -52,7 +52,7 @@ class Member:
     dtype: np.dtype
     stored_bytes: int
     checksum: int
-    offset: int  # Of the values, past the header.
+    offset: int  # The values start at this byte, past the header.
     column_major: bool
 
     @classmethod
@@ -67,7 +67,7 @@ class Member:
         with _open(self.path, self.key) as (stream, _):
             return np.lib.format.read_array(stream, allow_pickle=False)
 
-    def chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+    def read_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Consecutive slices, each with its first row. The checksum is tested as the last is read."""
         if self.column_major:
             yield 0, np.asarray(self)

@@ -1,4 +1,4 @@
-"""What passes between the scorer and its workers."""
+"""What passes between the evaluator and its workers."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -8,18 +8,23 @@ from typing import Any
 import numpy as np
 
 from utils.data.dataset import flatten_observation
+from utils.data.units import Units, channels_last, rescale
 
 
 @dataclasses.dataclass(frozen=True)
 class Spaces:
     """What an environment says of itself."""
 
-    observation_shape: tuple[int, ...]  # Of a dictionary: `observation` and `achieved_goal`, joined.
+    observation_shape: tuple[int, ...]  # For a dictionary, this is `observation` and `achieved_goal`, joined.
     action_dim: int
     bounds: tuple[np.ndarray, np.ndarray] | None  # None where actions are discrete.
     tasks: tuple[str, ...]  # Empty where `reset` draws a goal by itself.
-    goal_size: int = 0  # Of a dictionary's `desired_goal`.
-    goal_columns: tuple[int, ...] = ()  # Where `observation` repeats `achieved_goal`, if it does.
+    goal_size: int = 0  # This is the size of a dictionary's `desired_goal`.
+    goal_columns: tuple[int, ...] = ()  # These columns of `observation` repeat `achieved_goal`, if any do.
+    starts: np.ndarray | None = None  # These are the first observations of a few episodes, one in each row.
+    goals: np.ndarray | None = None  # These are the goals of the same episodes.
+    free_cells: np.ndarray | None = None  # In OGBench's mazes, each row is a free cell's x, y and half its width.
+    fault: str | None = None  # A trial episode showed this reason why the environment cannot be evaluated.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,15 +36,23 @@ class View:
     # A `desired_goal` is only part of a state. The nearest of these states from the data gives the rest.
     goal_bank: np.ndarray | None = None
     goal_columns: np.ndarray | None = None
+    units: Units = dataclasses.field(default_factory=dict)
 
     def frame(self, observation: Any) -> np.ndarray:
-        """An environment's observation as a row of the data."""
+        """An environment's observation with the shape of a row of the data, still in the environment's units."""
         frame = flatten_observation(observation)
-        return frame[..., : self.width] if isinstance(observation, Mapping) else frame
+        return frame[..., : self.width] if isinstance(observation, Mapping) else channels_last(self.units, frame)
+
+    def convert(self, frames: Any) -> Any:
+        """Frames, in NumPy or in JAX, in the units and the type that the networks take."""
+        return (
+            frames if frames.dtype == np.uint8 and frames.ndim >= 3 else rescale(self.units, frames).astype(np.float32)
+        )
 
     def whole_goal(self, desired: Any) -> Any:
-        """The goal to aim at for a `desired_goal`, or for a batch of them, in NumPy or in JAX."""
+        """The converted goal state for a `desired_goal`, or for a batch of them, in NumPy or in JAX."""
         assert self.goal_bank is not None
+        desired = rescale(self.units, desired, self.goal_columns).astype(np.float32)
         xp, sources = desired.__array_namespace__(), np.full(self.width, -1)
         sources[self.goal_columns] = np.arange(desired.shape[-1])
         distances = xp.square(desired[..., None, :] - self.goal_bank[:, self.goal_columns]).sum(-1)
@@ -50,7 +63,7 @@ class View:
 @dataclasses.dataclass(frozen=True)
 class Episode:
     episode_seed: tuple[int, ...]  # The start, the goal and all noise depend on this alone.
-    options: dict[str, Any] | None  # For `reset`.
+    options: dict[str, Any] | None  # These are passed to `reset`.
     action_noise: float | None = None
     record: bool = False  # Whether the outcome holds the observations.
     video: Path | None = None
@@ -59,6 +72,6 @@ class Episode:
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    success: bool  # At the last step.
+    success: bool  # Only the last step counts.
     steps: int
     observations: np.ndarray | None = None

@@ -1,4 +1,4 @@
-"""Environments whose episodes depend on a seed alone. For worker processes only."""
+"""Environments whose episodes depend on a seed alone. This module is for worker processes only."""
 
 import os
 import warnings
@@ -28,6 +28,8 @@ def make_env(env_id: str, *, renders: bool = False, **options: Any) -> Any:
                 env.reset()
                 env.render()
     except Exception as error:
+        if not (ogbench or renders or _is_unknown_name(error, env_id)):
+            raise
         raise UserError(
             f'Cannot {"render" if renders else "make"} {env_id} ({type(error).__name__}: {error}). '
             + (RENDERING_FIX if renders else 'Check --env_name.')
@@ -39,6 +41,13 @@ def make_env(env_id: str, *, renders: bool = False, **options: Any) -> Any:
         # The manipulation environments build a new, unseeded space on each access, and `reset` samples from it.
         env.unwrapped.__class__ = type(kind.__name__, (kind,), {'action_space': space})
     return env
+
+
+def _is_unknown_name(error: Exception, env_id: str) -> bool:
+    """Whether the id names nothing. Any other failure lies in the user's own code, and keeps its traceback."""
+    if isinstance(cause := error.__cause__, ModuleNotFoundError):
+        return f'{env_id.partition(":")[0]}.'.startswith(f'{cause.name}.')
+    return isinstance(error, gymnasium.error.Error)
 
 
 def seed_episode(env: Any, episode_seed: Sequence[int]) -> int:

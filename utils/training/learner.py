@@ -49,9 +49,9 @@ class Learner:
     def constants(self, dataset: Dataset) -> dict[str, np.ndarray]:
         constants = self.agent.statistics(dataset)
         if self.agent.config.standardize:
-            mean, deviation = (np.tile(moment, self.sampler.frame_stack) for moment in dataset.moments())
+            mean, std = (np.tile(moment, self.sampler.frame_stack) for moment in dataset.moments())
             # A column that never moves in the data is only centred.
-            constants |= {'observation_mean': mean, 'observation_scale': np.where(deviation > 1e-6, deviation, 1)}
+            constants |= {'observation_mean': mean, 'observation_scale': np.where(std > 1e-6, std, 1)}
         return constants
 
     def index(self, dataset: Dataset, constants: Mapping[str, Any]) -> Index:
@@ -105,7 +105,7 @@ class Learner:
     def act(
         self, state: State, observations: Array, goals: Array, memory: Array, keys: Array, temperature: Any
     ) -> tuple[Array, Array]:
-        """Actions within the environment's bounds. Each row has its own key, so no row depends on the others."""
+        """Actions within the environment's bounds. Each episode has its own key, so none depends on the others."""
 
         def one(observation: Array, goal: Array, memory: Array, key: Array) -> tuple[Array, Array]:
             actions, memory = self.apply(state, 'act', observation[None], goal[None], memory[None], key, temperature)
@@ -130,7 +130,7 @@ class Learner:
         return (observations - constants['observation_mean']) / constants['observation_scale']
 
     def _prepare(self, constants: Mapping[str, Any], batch: Batch) -> Batch:
-        """Observations standardised; actions within [-1, 1], or one-hot."""
+        """The batch with its observations standardised, and its actions within [-1, 1] or one-hot."""
         states = {name: self.observe(constants, x) for name, x in batch.items() if name in self._state_names}
         actions = batch['actions']
         if self.agent.config.discrete:

@@ -74,7 +74,7 @@ def test_a_file_of_many_chunks_is_read_whole_or_up_to_an_episode(tmp_path, monke
         read(tmp_path / name)
 
 
-def minari_dataset(folder, monkeypatch, env):
+def minari_dataset(folder, monkeypatch, env, data_format='hdf5'):
     import minari
     from minari.data_collector import EpisodeBuffer
 
@@ -87,15 +87,16 @@ def minari_dataset(folder, monkeypatch, env):
         steps = {'rewards': flags * 0.0, 'terminations': flags, 'truncations': flags}
         episodes.append(EpisodeBuffer(observations=states, actions=CLEAN['actions'][indices[:-1]], **steps))
     spaces = {'observation_space': env.observation_space, 'action_space': env().action_space}
-    minari.create_dataset_from_buffers('point-v0', episodes, **spaces)
+    minari.create_dataset_from_buffers('point-v0', episodes, data_format=data_format, **spaces)
     return folder / 'point-v0'
 
 
 @pytest.mark.filterwarnings('ignore::UserWarning')
 @pytest.mark.parametrize(('env', 'columns'), [(Point, [0, 1]), (Dictionary, [0, 0, 1, 0, 1])])
-def test_a_minari_dataset_keeps_each_episodes_last_observation(tmp_path, monkeypatch, env, columns):
-    folder = minari_dataset(tmp_path, monkeypatch, env)
-    for path in (folder, folder / 'data', folder / 'data' / 'main_data.hdf5'):
+@pytest.mark.parametrize('data_format', ['hdf5', 'arrow'])
+def test_a_minari_dataset_keeps_each_episodes_last_observation(tmp_path, monkeypatch, env, columns, data_format):
+    folder = minari_dataset(tmp_path, monkeypatch, env, data_format)
+    for path in (folder, folder / 'data', *folder.glob('data/main_data.hdf5')):
         dataset = read(path)
         np.testing.assert_array_equal(dataset.observations, CLEAN['observations'][:, columns])
         np.testing.assert_array_equal(dataset.actions[~ENDS], CLEAN['actions'][~ENDS])
@@ -159,7 +160,8 @@ FAULTS = {
     "'terminals' marks no episode boundary": {'terminals': np.zeros(ROWS)},
     'leaves no transition': {'terminals': np.ones(ROWS)},
     "'observations' is empty": {key: x[:0] for key, x in CLEAN.items()},
-    "'terminals' has shape (4, 12)": {key: x.reshape(4, 12, *x.shape[1:]) for key, x in CLEAN.items()},
+    "'terminals' has shape (48, 2)": {'terminals': np.column_stack([ENDS, ENDS])},
+    "'actions' holds -999 in row 20": changed('actions', (20, 1), -999),
     "'actions' holds integers. Pass --agent.discrete=True": {'actions': np.arange(ROWS) % 3},
     "'observations' holds images of float32": {'observations': np.zeros((ROWS, 8, 8, 3), np.float32)},
     "'observations' are images, which need an encoder": {'observations': np.zeros((ROWS, 8, 8, 3), np.uint8)},
@@ -235,7 +237,7 @@ def test_a_declared_size_is_refused_before_it_is_allocated(tmp_path, fork, name,
     assert cause in output
 
 
-def test_without_an_environment_a_run_says_what_it_read_and_is_not_scored(tmp_path, cli):
+def test_without_an_environment_a_run_says_what_it_read_and_is_not_evaluated(tmp_path, cli):
     saved(tmp_path / 'mine-val.npz', arrays(seed=1))
     stderr = cli(*TINY, f'--dataset={saved(tmp_path / "mine.npz")}', f'--save_dir={tmp_path}', '--train_steps=2').stderr
     assert '4 episodes of 7 to 20 rows, 48 in all' in stderr

@@ -4,10 +4,11 @@ import contextlib
 import os
 import signal
 
+import jax
 import numpy as np
 import pytest
 from forked import running, wait_until
-from own_world import HIGH, LOW, TINY, Dictionary, arrays, rows, run_in, saved
+from own_world import HIGH, LOW, MAP_ORIGIN, TINY, Mapped, arrays, rows, run_in, saved
 
 import cta
 from utils import workers
@@ -49,13 +50,13 @@ def test_an_episode_is_the_same_whatever_is_played_beside_it():
 
 @pytest.mark.parametrize('name', ['scene-play-v0', 'pointmaze-teleport-navigate-v0', 'powderworld-easy-play-v0'])
 def test_an_ogbench_episode_depends_on_seed_task_and_number_alone(name):
-    with contextlib.closing(workers.Worker(EnvPool, DATASETS[name].env_id, False)) as stage:
-        spaces = stage.call('spaces')
+    with contextlib.closing(workers.Worker(EnvPool, DATASETS[name].env_id, False)) as pool:
+        spaces = pool.call('spaces')
         actions = np.full((2, spaces.action_dim), 0.5, np.float32) if spaces.bounds else np.ones(2, int)
 
         def opening(slot, *episode_seed):
-            start = stage.call('start', slot, Episode(episode_seed, {'task_id': episode_seed[1]}), View(6))
-            return np.array([*start, *(stage.call('step', [slot], actions)[0] for _ in range(9))]).tobytes()
+            start = pool.call('start', slot, Episode(episode_seed, {'task_id': episode_seed[1]}), View(6))
+            return np.array([*start, *(pool.call('step', [slot], actions)[0] for _ in range(9))]).tobytes()
 
         first = opening(0, 0, 2, 0)  # In an environment that has been reset before; the next is in a new one.
         assert opening(1, 0, 2, 0) == first
@@ -105,7 +106,7 @@ def command(tmp_path):
     return [*TINY, data, '--env_name=own_world:Faulty-v0', '--train_steps=2', f'--save_dir={tmp_path}']
 
 
-def test_an_episode_that_did_not_finish_is_never_scored(faults, cli, command, tmp_path):
+def test_an_episode_that_did_not_finish_is_never_counted(faults, cli, command, tmp_path):
     for names, cause in ((['die.1', 'die.2'], 'these episodes have no score'), (['raise'], 'the simulator broke')):
         for name in names:
             (faults / name).touch()
@@ -131,14 +132,15 @@ def test_a_hung_worker_neither_holds_up_nor_outlives_its_parent(faults, fork, co
     ('name', 'cause'),
     [('own_world:Aimless-v0', 'gives no goal'), ('own_world:Piont-v0', 'Point'), ('own_wrold:Point-v0', 'own_wrold')],
 )
-def test_an_environment_that_cannot_be_scored_is_refused(name, cause):
+def test_an_environment_that_cannot_be_evaluated_is_refused(name, cause):
     with contextlib.closing(Evaluator(name, 1)) as evaluator, pytest.raises(UserError, match=cause):
         _ = evaluator.spaces
 
 
-def test_a_dictionary_environment_with_other_bounds_is_learned_and_scored(tmp_path):
+def test_a_dictionary_environment_in_its_own_units_is_learned_evaluated_and_exported(tmp_path):
     data = arrays([20] * 200)
     data['observations'] = np.column_stack([data['observations'].prod(1), *[data['observations']] * 2])
+    data['observations'] = data['observations'].astype(float) / 10 + MAP_ORIGIN
     settings = {
         'actor_hidden_dims': (32, 32),
         'batch_size': 128,
@@ -146,11 +148,18 @@ def test_a_dictionary_environment_with_other_bounds_is_learned_and_scored(tmp_pa
         'discount': 0.3,
         'actor_geom_sample': True,
     }
-    options = {'env_name': 'own_world:Dictionary-v0', 'train_steps': 400, 'workers': 1, 'save_dir': tmp_path}
+    options = {'env_name': 'own_world:Mapped-v0', 'train_steps': 400, 'workers': 1, 'save_dir': tmp_path}
     run = cta.train(data, agent='gcbc', settings=settings, **options)
     assert float(rows(run / 'eval.csv')[-1]['evaluation/overall_success']) >= 0.9
 
-    observation, _ = Dictionary().reset(seed=0)
+    observation, _ = Mapped().reset(seed=0)
     action = cta.load(run).act(observation, observation['desired_goal'])
     way = observation['desired_goal'] - observation['achieved_goal']
     np.testing.assert_array_equal(np.sign(action - (LOW + HIGH) / 2), np.sign(way))
+
+    cta.export(run, tmp_path / 'policy.jax')
+    file = jax.export.deserialize(bytearray((tmp_path / 'policy.jax').read_bytes()))
+    state = np.concatenate([observation['observation'], observation['achieved_goal']])
+    with jax.enable_x64():
+        actions, _ = file.call(state[None], observation['desired_goal'][None], np.zeros((1, 1), np.float32))
+    np.testing.assert_allclose(actions[0], action, atol=1e-4)
