@@ -52,7 +52,7 @@ def test_arrays_train_to_the_weights_of_their_file(run, cli, tmp_path):
 @pytest.mark.parametrize(
     ('change', 'options', 'cause'),
     [
-        ({}, {'train_step': 3}, "Did you mean '--train_steps'"),
+        ({}, {'train_step': 3}, "Did you mean 'train_steps'"),
         ({}, {'seeds': '0-3'}, 'takes no seeds'),
         ({'actions': [np.zeros((12, 2)), np.zeros((7, 2))]}, {}, 'end to end'),
         ({'observations': np.where(np.arange(48)[:, None] == 9, np.nan, STATES)}, {}, 'holds nan in row 9'),

@@ -19,7 +19,7 @@ def refuse_faults(dataset: Dataset) -> None:
     _refuse_sentinels(dataset)
     refuse_interleaved(dataset.name, dataset.observations, lengths.max())
     # If most episodes have the greatest length, then the time limit is marked and the flags are in their places.
-    if len(lengths) < 3 or (lengths == lengths.max()).mean() < 0.5:
+    if (lengths == lengths.max()).sum() < max(len(lengths) / 2, 2):
         _refuse_shuffled(dataset)
         _refuse_unmarked_time_limit(dataset)
 

@@ -15,10 +15,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from utils.data.dataset import CHUNK_BYTES
 from utils.errors import UserError
 from utils.files import atomic_write, sole_maker
 
+CHUNK_BYTES = 2**20  # A chunk of this size is still in the CPU's cache when it is checked and copied.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, tokenize.TokenError)
 
 

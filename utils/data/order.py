@@ -42,8 +42,14 @@ def follow(name: str, observations: np.ndarray, following: Any, ends: np.ndarray
 def refuse_interleaved(name: str, observations: np.ndarray, longest_episode: int) -> None:
     """Refuse rows that are much closer to a later row than to the next one."""
     distances = motion.distances_by_lag(observations, observations, longest_episode // 2)
-    if len(observations) >= 200 and 0 < distances.min() < 0.4 * distances[0]:
-        lag = np.argmax(distances < 0.4 * distances[0]) + 1
+    if len(observations) < 200 or not 0 < distances.min() < 0.4 * distances[0]:
+        return
+    lag = np.argmax(distances < 0.4 * distances[0]) + 1
+    rows = motion.sample(len(observations) - lag, 2000)
+    here, *later = (motion.features(observations, rows + steps) for steps in (0, 1, lag))
+    near, far = (motion.changes(observations, here, x).mean(0) for x in later)
+    # In ordered rows, some columns may cycle, as in powderworld. The others are then closest in the next row.
+    if (far > 1.5 * near).sum() <= max(0.1 * len(near), 1):
         raise UserError(
             f"{name}: array 'observations' continues row 0 in row {lag}, and so on, as if {lag} parallel environments "
             "were interleaved. Store each episode in order, one after the other, or add 'next_observations'."

@@ -18,7 +18,7 @@ RESETS = 16
 
 
 def describe(env: Any, name: str, thorough: bool) -> Spaces:
-    """The environment's spaces. If `thorough`, every task is reset and one episode is played as well."""
+    """The environment's spaces. If `thorough`, it is reset several times and one episode is played as well."""
     space, tasks = env.action_space, _tasks(env, name)
     if isinstance(space, spaces.Discrete):
         size, bounds = int(space.n), None
@@ -43,6 +43,8 @@ def describe(env: Any, name: str, thorough: bool) -> Spaces:
                 f"{name} gives no goal: `reset` needs an observation in info['goal'], "
                 "or a dictionary observation with 'desired_goal'."
             )
+        if number and starts[0].ndim == 3:  # Images are slow to render, and are not compared with the data.
+            break
     goal_size, goal_columns = (len(goals[0]), _goal_columns(env)) if partial else (0, ())
     found = Spaces(starts[0].shape, size, bounds, tasks, goal_size, goal_columns, np.array(starts), np.array(goals))
     return dataclasses.replace(found, free_cells=_free_cells(env), fault=_fault(env, found) if thorough else None)

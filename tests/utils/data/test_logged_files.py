@@ -127,21 +127,22 @@ def test_a_clock_or_a_jittering_constant_is_ignored(tmp_path, column):
     np.testing.assert_array_equal(observations, np.column_stack([STATES, np.zeros(ROWS)]))
 
 
-TELEPORTED = STATES + 50 * (np.cumsum(RANDOM.random(ROWS) < 0.03) % 2)[:, None]
+JUMPS = 50 * (np.cumsum(RANDOM.random(ROWS) < 0.03) % 2)[:, None]
+DRIFT = 0.1 * RANDOM.normal(size=(ROWS, 2)).cumsum(0)
 SOUND = {
     'Cauchy': with_column(RANDOM.standard_cauchy(ROWS)),
     'log-normal': with_column(RANDOM.lognormal(0, 3, ROWS)),
     'rare impacts': with_column((RANDOM.random(ROWS) < 0.005) * RANDOM.exponential(500, ROWS)),
     'a rare switch': with_column(np.arange(ROWS) == 700),
     'a percentage': with_column(RANDOM.integers(100, size=ROWS)),
-    'teleports': CLEAN | {'observations': TELEPORTED},
-    'teleports and next observations': with_next(CLEAN | {'observations': TELEPORTED}),
-    'teleports in one episode': STEPS_ONLY | {'observations': TELEPORTED, 'terminals': np.arange(ROWS) == ROWS - 1},
+    'teleports': CLEAN | {'observations': STATES + JUMPS},
+    'teleports and next observations': with_next(CLEAN | {'observations': STATES + JUMPS}),
+    'teleports in one episode': STEPS_ONLY | {'observations': DRIFT + JUMPS, 'terminals': np.arange(ROWS) == ROWS - 1},
     'heavy-tailed actions': CLEAN | {'actions': RANDOM.standard_t(2, (ROWS, 2))},
     'a runner who only goes forward': with_column(np.cumsum(0.1 + np.roll(ACTIONS[:, 0], 1))),
+    'a phase of three steps': CLEAN | {'observations': np.column_stack([DRIFT, np.tile(np.eye(3), (ROWS // 3, 3))])},
     'a small velocity': with_column(1e-6 * np.roll(ACTIONS[:, 0], 1)),
 }
-SOUND['teleports in one episode']['observations'] = TELEPORTED - STATES + 0.1 * RANDOM.normal(size=(ROWS, 2)).cumsum(0)
 
 
 @pytest.mark.parametrize('kind', SOUND)
