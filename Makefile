@@ -6,7 +6,7 @@ DEMO := --dataset=generated --preset=quick --save_dir=exp --run_group=demo
 # The uv on the PATH, or else one that `python3` installs into .uv. It finds or fetches the Python of .python-version.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: setup lock test demo
+.PHONY: setup lock shipped test demo
 
 setup: .venv/installed
 
@@ -22,6 +22,9 @@ setup: .venv/installed
 lock: | $(UV)
 	$(UV) pip compile --quiet --upgrade --universal --all-extras --no-annotate --custom-compile-command="make lock" \
 		--output-file=requirements.lock pyproject.toml
+
+shipped: setup
+	$(BIN)/python -m cta.experiments.code
 
 test: setup
 	$(BIN)/ruff check .

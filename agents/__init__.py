@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from agents.parts.authors import AUTHORS_AGENTS
 from utils.errors import UserError, unknown
 
 if TYPE_CHECKING:
@@ -67,6 +68,9 @@ def find(agent: str) -> Entry:
         raise UserError(f'The agent file {path} does not exist.')
     name = path.name.removesuffix('.py')
     if name not in names():
+        if name in AUTHORS_AGENTS:
+            analogy = ', or --agent=hiql_analogy in place of use_analogy=True' * (name == 'dualhiql')
+            raise UserError(f"The CTA authors' {name} is --agent={AUTHORS_AGENTS[name]} here{analogy}.")
         raise unknown('agent', name, names())
     return Entry(name, None, importlib.import_module(f'agents.{name}'))
 
@@ -74,7 +78,6 @@ def find(agent: str) -> Entry:
 def _execute(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(f'user_agent_{path.stem}', path)
     assert spec
-    assert spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    exec(compile(path.read_bytes(), path, 'exec'), vars(module))  # Cached bytecode can miss an edit made in a second.
     return module

@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from agents import crl
 from agents.parts.agent import base_config
 from agents.parts.config import goal_config, goal_probabilities
-from agents.parts.dual import DualGoals
+from agents.parts.dual import DualGoals, dual_config
 from utils.data.sampler import Draw, Request
 
 
@@ -26,8 +26,6 @@ def get_config() -> ConfigDict:
     return base_config(
         **crl.get_config(),
         **goal_config('dual', current=0.2, future=0.5, random=0.3, geometric=True),
-        dual_hidden_dims=(512, 512, 512),  # φ, ψ and their critic.
-        dual_dim=256,  # Size of φ and ψ.
-        dual_expectile=0.7,  # κ of their value loss.
+        **dual_config(hidden_dims=(512, 512, 512), dim=256, expectile=0.7),
         tau=0.005,  # Update rate of the target networks.
     )

@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 
 from agents import gcivl
 from agents.parts.agent import base_config
-from agents.parts.dual import DualGoals
+from agents.parts.dual import DualGoals, dual_config
 
 
 class GCIVLDual(DualGoals, gcivl.GCIVL):
@@ -14,7 +14,5 @@ class GCIVLDual(DualGoals, gcivl.GCIVL):
 def get_config() -> ConfigDict:
     return base_config(
         **gcivl.get_config(),
-        dual_hidden_dims=(512, 512, 512),  # φ, ψ and their critic.
-        dual_dim=256,  # Size of φ and ψ.
-        dual_expectile=0.7,  # κ of their value loss.
+        **dual_config(hidden_dims=(512, 512, 512), dim=256, expectile=0.7),
     )

@@ -5,6 +5,7 @@ from ml_collections import ConfigDict
 from agents import hiql
 from agents.cta import DualHierarchical
 from agents.parts.agent import base_config
+from agents.parts.dual import dual_config
 
 
 class HIQLAnalogy(DualHierarchical):
@@ -14,7 +15,5 @@ class HIQLAnalogy(DualHierarchical):
 def get_config() -> ConfigDict:
     return base_config(
         **hiql.get_config().to_dict() | dict(batch_size=256, rep_dim=32),
-        dual_hidden_dims=(512, 512, 512),  # φ, ψ and their critic.
-        dual_dim=256,  # Size of φ and ψ.
-        dual_expectile=0.7,  # κ of their value loss.
+        **dual_config(hidden_dims=(512, 512, 512), dim=256, expectile=0.7),
     )

@@ -44,7 +44,7 @@ class Options:
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From a program's keywords, which may be text, paths or NumPy numbers. None stands for the default."""
-        values, readers = {}, cls.readers()
+        values, readers = dict[str, Any](), cls.readers()
         for name, value in given.items():
             if name not in readers:
                 raise unknown('option', name, readers)
@@ -87,7 +87,7 @@ class EvaluationOptions(WorkerOptions):
 class RunOptions(Options):
     run_dir: Path = argument("a run's folder, which ends in, for example, sd000")
     restore_epoch: int | None = option(None, "the checkpoint's step (default: the newest)", 1)
-    agent: str | None = option(None, "where the file of the run's agent is now, if it has moved")
+    agent: str | None = option(None, "where the file of the run's agent is now, if it has moved or been edited")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
+import submitit  # noqa: F401  Imported later, it resets logging, and absl's handler then closes pytest's stderr.
 from paths import ROOT
 
 

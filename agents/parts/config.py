@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from utils.errors import UserError, unknown
+from agents.parts.authors import unknown_setting
+from utils.errors import UserError
 
 WORDS = {'true': True, 'false': False, 'none': None}
 TYPES = {bool: 'True or False', int: 'a whole number', float: 'a number', tuple: 'whole numbers, such as 256,256'}
@@ -49,7 +50,7 @@ def goal_probabilities(role: str) -> list[str]:
 def typed(defaults: ConfigDict, key: str, given: Any) -> Any:
     """A value, or its text from a command line, in the type of the setting's default."""
     if key not in defaults:
-        raise unknown('setting', f'--agent.{key}', (f'--agent.{valid}' for valid in defaults))
+        raise unknown_setting(key, list(defaults))
     kind, value = defaults.get_type(key), given
     if isinstance(given, str):
         if kind is not str:

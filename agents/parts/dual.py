@@ -16,6 +16,11 @@ from agents.parts.networks import MLP, inner_product
 from utils.data.sampler import Batch
 
 
+def dual_config(hidden_dims: tuple[int, ...], dim: int, expectile: float) -> dict[str, Any]:
+    """The layers of φ, ψ and their critic; the size of φ and ψ; and κ of their value loss."""
+    return {'dual_hidden_dims': hidden_dims, 'dual_dim': dim, 'dual_expectile': expectile}
+
+
 class DualNetworks(nn.Module):
     """Ensembles of φ(s), ψ(g), and their critic Q(s, g, a) with its target."""
 

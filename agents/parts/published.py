@@ -3,7 +3,6 @@
 Sources: the CTA paper for Table 1's datasets, and OGBench's `impls/hyperparameters.sh` for the rest.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 from utils.data.catalog import TABLE1, DatasetSpec
@@ -80,13 +79,6 @@ def for_dataset(agent: str | None, data: DatasetSpec) -> dict[str, Any]:
 def analogy_steps(data: DatasetSpec | None) -> int:
     """How many steps the analogies span that CTA's high-level policy proposes."""
     return int((defaults('cta') | (for_dataset('cta', data) if data else {}))['subgoal_steps'])
-
-
-def our_name(agent: str, settings: Mapping[str, str]) -> str:
-    """The name here of an agent of the CTA authors' code, given its settings as text."""
-    if agent == 'dualhiql' and settings.get('use_analogy') == 'True':
-        return 'hiql_analogy'
-    return {'dualgcivl': 'gcivl_dual', 'dualgciql': 'gciql_dual', 'dualhiql': 'hiql_dual'}.get(agent, agent)
 
 
 def borrowed(agent: str | None, data: DatasetSpec) -> str | None:

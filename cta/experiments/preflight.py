@@ -3,21 +3,18 @@
 import jax
 import numpy as np
 
-from cta.policy import policy_step
 from utils.errors import UserError
 from utils.training.learner import Learner
 from utils.training.state import State
-
-EPISODES = 3
 
 
 def check_acts(learner: Learner, state: State) -> None:
     """Trace the agent's `act`, which computes nothing. An error in the agent's own code keeps its traceback."""
     agent, one = learner.agent, learner.input
     name, size = type(agent).__name__, agent.memory_size()
-    observations = jax.ShapeDtypeStruct((EPISODES, *one.shape), one.dtype)
-    inputs = np.zeros((EPISODES, size), np.float32), np.zeros((EPISODES, 2), np.uint32), np.float32(0)
-    actions, memory = jax.eval_shape(lambda *x: policy_step(learner, *x), state, observations, observations, *inputs)
+    observations = np.zeros((1, *one.shape), one.dtype)
+    inputs = observations, observations, np.zeros((1, size), np.float32), jax.random.key(0), np.float32(0)
+    actions, memory = jax.eval_shape(lambda state, *inputs: learner.apply(state, 'act', *inputs), state, *inputs)
     expected = () if agent.config.discrete else (agent.spec.action_dim,)
     if actions.shape[1:] != expected:
         raise UserError(f'{name}.act gives an action of shape {actions.shape[1:]}, but the data has {expected}.')

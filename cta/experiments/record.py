@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import importlib.metadata
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from cta.experiments.experiment import Experiment
 from cta.experiments.source import Data
 from utils.console import say
 from utils.errors import UserError
+from utils.files import atomic_write
 from utils.runs.checkpoints import Checkpoints
 from utils.runs.folder import eval_mujoco, read_flags, write_flags
 from utils.runs.logs import CsvLog
@@ -58,8 +60,13 @@ def evaluation_seed(flags: dict[str, Any], seed: int, step: int) -> tuple[int, i
 
 
 def check_same_data(folder: Path, data: Data) -> None:
-    if Checkpoints(folder).steps() and read_flags(folder)['data']['fingerprint'] != data.train.fingerprint:
-        raise UserError(f'{data.train.name} has changed since {folder} was started. Put the old data back, {ELSEWHERE}')
+    if Checkpoints(folder).steps():
+        check_fingerprint(folder, data.train.name, data.train.fingerprint)
+
+
+def check_fingerprint(folder: Path, name: str, fingerprint: str) -> None:
+    if read_flags(folder)['data']['fingerprint'] != fingerprint:
+        raise UserError(f'{name} has changed since {folder} was started. Put the old data back, {ELSEWHERE}')
 
 
 def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
@@ -85,5 +92,16 @@ def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
             (folder / 'eval.csv').rename(aside)
             flags |= {'eval_mujoco': {}, 'shared_episodes_until': 0}
             say(f'The evaluation flags have changed, so earlier results were moved to {aside}')
+    _copy_code(folder / 'code', list(map(Path, flags['code_files'])))
     write_flags(folder, flags)
     return flags
+
+
+def _copy_code(folder: Path, files: list[Path]) -> None:
+    """Keep the user's code as it was when the run began, laid out as it was."""
+    for file in files:
+        copy = folder / file.relative_to(os.path.commonpath([file.parent for file in files]))
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(copy) as stream:
+                stream.write(file.read_bytes())

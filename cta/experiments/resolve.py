@@ -13,6 +13,7 @@ import agents
 from agents.parts import first_stage, published, settings
 from agents.parts.config import typed
 from agents.parts.resolve import implied_settings
+from cta.experiments.code import Code, code_of
 from cta.experiments.experiment import Experiment, Parent
 from cta.experiments.source import ARRAYS, Source
 from cta.options import EvaluationOptions, TrainOptions, parse_seeds
@@ -62,6 +63,8 @@ def resolve(options: TrainOptions) -> Experiment:
             raise UserError(f'--agent.{key} has no effect here: {reason}.')
     options = _filled(options, defaults, dataset_spec)
     _check(options, kind.has_dual, config, dataset_spec)
+    if options.dual_steps:
+        first_stage.check_stands_for(kind)
     borrowed = published.borrowed(kind.settings_from, dataset_spec) if dataset_spec else None
     return _experiment(options, agent, config, {'defaults': defaults, 'borrowed_settings': borrowed})
 
@@ -81,15 +84,18 @@ def _filled(options: TrainOptions, defaults: dict[str, Any], dataset_spec: Datas
 
 
 def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes: dict[str, Any]) -> Experiment:
+    code = code_of(agent, options.env_name if agent != agents.first_stage() else None)
     record = {'agent': {'agent_name': agent.name, **config}, 'agent_file': agent.file, **notes}
+    record |= {'code': code.hashes, 'code_files': code.files}
     record |= {key: value for key, value in vars(options).items() if key not in UNRECORDED}
     record = json.loads(json.dumps(record, default=str))
     seeds = parse_seeds(options.seeds) if options.seeds is not None else (options.seed or 0,)
-    folders = {seed: _folder(options, record) / f'sd{seed:03}' for seed in seeds}
+    folder = _folder(options, record, code)
+    folders = {seed: folder / f'sd{seed:03}' for seed in seeds}
     first = _first_stage(options, config) if options.dual_steps else None
     # Generated data depends on the MuJoCo version, so a run that has started keeps the file that it started on.
     started = next((read_flags(folder) for folder in folders.values() if Checkpoints(folder).steps()), None)
-    mujoco = started['data']['provenance'].get('mujoco') if started else first and first.source.mujoco
+    mujoco = started['data']['provenance'].get('mujoco') if started else first.source.mujoco if first else None
     data = options.dataset, DATASETS.get(options.env_name), options.dataset_episodes, options.dataset_dir.expanduser()
     intervals = options.log_interval, options.eval_interval, options.save_interval, options.save_seconds
     parent = options.dual_from or options.restore_path
@@ -112,13 +118,23 @@ def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes
     )
 
 
-def _folder(options: TrainOptions, record: dict[str, Any]) -> Path:
-    """Its hash covers every setting, but the seed, that changes the weights at a given step."""
+def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
+    """Its hash covers the user's code, and every setting but the seed that changes the weights at a given step."""
     keys = ['agent', 'agent_file', 'env_name', 'dataset', 'dataset_episodes', 'dual_steps', 'dual_from']
     keys += ['restore_path', 'restore_epoch', *['train_steps'] * (record['agent']['lr_schedule'] != 'constant')]
-    digest = hashlib.sha256(json.dumps({key: record[key] for key in keys}, sort_keys=True).encode()).hexdigest()
     problem = re.sub(r'[^\w.-]', '_', options.env_name or Path(options.dataset).stem)
-    return options.save_dir.expanduser() / options.run_group / problem / f'{record["agent"]["agent_name"]}-{digest[:8]}'
+    parent = options.save_dir.expanduser() / options.run_group / problem
+
+    def named_by(keys: list[str]) -> Path:
+        digest = hashlib.sha256(json.dumps({key: record[key] for key in keys}, sort_keys=True).encode()).hexdigest()
+        return parent / f'{record["agent"]["agent_name"]}-{digest[:8]}'
+
+    if not code.hashes:
+        return named_by(keys)
+    # Format 1 recorded no code. Such a run takes the user's files as they are when it first goes on.
+    recorded = [read_flags(path.parent).get('code', code.hashes) for path in named_by(keys).glob('sd*/flags.json')]
+    same = recorded and not code.edits_ours and all(hashes == code.hashes for hashes in recorded)
+    return named_by(keys if same else [*keys, 'code'])
 
 
 def _first_stage(options: TrainOptions, config: dict[str, Any]) -> Experiment:

@@ -8,6 +8,7 @@ import jax
 
 import agents
 from agents.parts.agent import Spec
+from cta.experiments.code import code_of
 from cta.policy import Policy
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints, Stored
@@ -56,6 +57,13 @@ class SavedRun:
             raise UserError(f'{self.folder} holds only a dual representation, and cannot act. Use it with --dual_from.')
         if entry.name != name:
             raise UserError(f'{self.folder} is a checkpoint of another agent: {name}, not {entry.name}.')
+        code = self.flags.get('code')
+        if not agent and code is not None and code.get('agent') != code_of(entry).hashes.get('agent'):
+            copy = f' Its code as it was is in {self.folder / "code"}.' * ('agent' in code)
+            raise UserError(
+                f'The code of {name} has been edited since {self.folder} was trained.{copy} '
+                f'Undo the edit, or name the file to use, as in --agent={file or name}.'
+            )
         spec = self.flags['spec'] | {'observation_shape': tuple(self.flags['spec']['observation_shape'])}
         learner = Learner(
             entry.build(entry.module.get_config().to_dict() | config, Spec(**spec)), self.flags['train_steps']

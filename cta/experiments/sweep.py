@@ -2,23 +2,26 @@
 
 import csv
 import dataclasses
+import functools
 import itertools
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ml_collections import ConfigDict
 
 import agents
+from agents.parts.authors import unknown_setting
 from cta.experiments import jobs
 from cta.experiments.experiment import Experiment
-from cta.experiments.record import EVALUATION
+from cta.experiments.record import EVALUATION, check_fingerprint
 from cta.experiments.resolve import resolve
 from cta.options import SweepOptions, TrainOptions
 from utils.console import say, table
 from utils.data import catalog
-from utils.errors import UserError, unknown
+from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints
 from utils.runs.folder import read_flags
 
@@ -75,7 +78,13 @@ def finished(experiment: Experiment, seed: int) -> bool:
 
 
 def unfinished(cells: Sequence[Cell], size: int) -> list[Cell]:
-    """The runs that are left, as jobs of at most `size` seeds."""
+    """The runs that are left, as jobs of at most `size` seeds. It refuses runs whose dataset file has changed."""
+    load = functools.cache(lambda source, discrete: source.load(discrete, 1).train.fingerprint)
+    for _, experiment in cells:
+        source, started = experiment.source, [x for x in experiment.folders.values() if Checkpoints(x).steps()]
+        if started and source.dataset not in ('official', 'generated') and Path(source.dataset).exists():
+            for folder in started:
+                check_fingerprint(folder, source.dataset, load(source, experiment.config['discrete']))
     return [
         Cell(
             dataclasses.replace(options, seeds=','.join(map(str, seeds))),
@@ -107,7 +116,7 @@ def per_agent(listed: str, options: TrainOptions) -> list[TrainOptions]:
     keys = {entry: set(entry.module.get_config()) for entry in entries}
     known = set().union(*keys.values())
     for key in options.settings.keys() - known:
-        raise unknown('setting', f'--agent.{key}', (f'--agent.{valid}' for valid in known))
+        raise unknown_setting(key, known)
     if options.dual_steps and not any(entry.kind.has_dual for entry in entries):
         raise UserError('--dual_steps has no effect: these agents have no dual representation.')
     return [

@@ -1,12 +1,12 @@
 """For worker processes: OGBench's collection protocols, cut short."""
 
 from utils.data.catalog import DATASETS, DatasetSpec
+from utils.environments import make
 from utils.generation.collect import Collector
-from utils.rollout import envs
 
 
 def collector(name, rows, lean=True):
     DatasetSpec.episode_rows = rows
     if not lean:
-        envs.lean = lambda kind: kind
+        make.lean = lambda kind: kind
     return Collector(DATASETS[name])
