@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from agents.parts import published
+from agents.parts import authors, published
 from cta.options import TrainOptions
 from cta.report.results import FOREIGN, UNSET, Result, text
 from utils.data.catalog import DATASETS, TABLE1
@@ -56,7 +56,7 @@ def renamed(run: Result) -> Result:
     """A run of the CTA authors' trainer, under the name that its agent has here."""
     if run.conditions['trainer'] != FOREIGN:
         return run
-    return dataclasses.replace(run, agent=published.our_name(run.agent, run.settings))
+    return dataclasses.replace(run, agent=authors.our_name(run.agent, run.settings))
 
 
 def defaults(run: Result) -> dict[str, str]:
