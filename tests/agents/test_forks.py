@@ -36,7 +36,9 @@ def test_a_fork_of_cta_replaces_one_loss_and_keeps_the_other_four():
     before, after = (jit_once(learner.loss)(state.params, state, batch)[1] for learner in (ours, fork))
     changed = {name for name in before if name.endswith('_loss') and not np.isclose(before[name], after[name])}
     assert changed == {'value_loss'}
-    assert after['value_loss'] == pytest.approx(batch['masks'].mean() / 2, abs=0.1)  # Values start near 0.
+    assert float(after['value_loss']) == pytest.approx(
+        float(batch['masks'].mean()) / 2, abs=0.1
+    )  # Values start near 0.
 
 
 def test_a_gradient_penalty_flattens_an_ensemble_of_ten(cli, tmp_path):

@@ -15,7 +15,7 @@ from main import main
 from utils.data.read import read
 from utils.workers import Worker
 
-SWITCHES = ['generate', '--env_name=switches-play-v0', '--dataset_episodes=400']
+SWITCHES = ['generate', '--env_name=switches-play-v0', '--dataset_episodes=1500']
 
 
 def contents(folder):
