@@ -1,5 +1,6 @@
 """Orbax checkpoints of named NumPy arrays, which open on any device. Each is whole or absent, and checksummed."""
 
+import contextlib
 import errno
 import functools
 import logging
@@ -8,7 +9,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,15 @@ def _cause(error: Exception) -> str:
     return next((cause for cause in plain if cause in text), text.partition('\n')[0][:200])
 
 
+@contextlib.contextmanager
+def _plain_link(folder: Path) -> Iterator[Path]:
+    """Give Orbax a link to `folder`, because it reads `[...]` in a path as a pattern and a backslash as a slash."""
+    with tempfile.TemporaryDirectory(prefix='cta-') as plain:
+        link = Path(plain, 'checkpoints')
+        link.symlink_to(folder)
+        yield link
+
+
 class Checkpoints:
     def __init__(self, run: Path) -> None:
         self._folder = run.resolve() / 'checkpoints'
@@ -58,10 +68,7 @@ class Checkpoints:
         arrays = dict((name, x) if x.size else (name + EMPTY, np.pad(x, (0, 1))) for name, x in arrays.items())
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix='cta-') as plain:
-                # Orbax takes its own path for a glob pattern: under `[...]` it writes what it cannot read back.
-                link = Path(plain, 'checkpoints')
-                link.symlink_to(self._folder)
+            with _plain_link(self._folder) as link:
                 _orbax().PyTreeCheckpointer().save(link / str(step), arrays | {'checksum': _checksum(arrays)})
         except (OSError, ValueError) as error:
             self._sweep()
@@ -75,21 +82,22 @@ class Checkpoints:
         if not path.is_dir():
             raise UserError(f'{self._folder} has no checkpoint of step {step}. It has: {self.steps() or "none"}.')
         checkpointer = _orbax().PyTreeCheckpointer()
-        try:
-            arrays = {name: np.asarray(value) for name, value in checkpointer.restore(path).items()}
-            if not np.array_equal(arrays.pop('checksum'), _checksum(arrays)):
-                raise ValueError('its checksum is wrong')
-        except MemoryError:
-            raise
-        except Exception as error:  # Orbax and TensorStore report damage in many types.
-            raise Damaged(f'The checkpoint {path} is damaged ({_cause(error)}).') from None
+        with _plain_link(self._folder) as link:
+            try:
+                arrays = {name: np.asarray(value) for name, value in checkpointer.restore(link / str(step)).items()}
+                if not np.array_equal(arrays.pop('checksum'), _checksum(arrays)):
+                    raise ValueError('its checksum is wrong')
+            except MemoryError:
+                raise
+            except Exception as error:  # Orbax and TensorStore report damage in many types.
+                raise Damaged(f'The checkpoint {path} is damaged ({_cause(error)}).') from None
         return {
             name.removesuffix(EMPTY): x[(slice(-1),) * x.ndim] if name.endswith(EMPTY) else x
             for name, x in arrays.items()
         }
 
     def newest(self) -> Stored | None:
-        """The newest that is whole. None means that none was ever saved."""
+        """Load the newest checkpoint that is intact, or return None if none was ever saved."""
         steps = self.steps()
         for step in reversed(steps):
             try:

@@ -23,7 +23,7 @@ def _text(columns: Sequence[str], rows: Sequence[Row], header: bool) -> str:
 
 class CsvLog:
     def __init__(self, path: Path, last_step: int) -> None:
-        """Open a log to go on from `last_step`. Later rows, and a row that was cut off, are dropped."""
+        """Open a log to resume from `last_step`. Later rows, and a row that was cut off, are dropped."""
         self._path = path
         text = path.read_text('utf-8-sig', errors='replace') if path.exists() else ''
         try:
@@ -33,7 +33,7 @@ class CsvLog:
                 if int(row['step']) <= last_step
             ]
         except (ValueError, KeyError, TypeError, csv.Error):
-            raise UserError(f'{path} is damaged. Mend it, or move it away to go on without its rows.') from None
+            raise UserError(f'{path} is damaged. Fix it, or move it away to resume without its rows.') from None
         self._columns = list(dict.fromkeys(key for row in self.rows for key in row))
         if not self.rows:
             path.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Optional copies of the logs. The CSV files are the record, so a sink that fails is dropped and the run goes on."""
 
 import hashlib
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -14,7 +15,7 @@ PACKAGES = {'tensorboard': 'tensorboardX', 'wandb': 'wandb'}
 
 class TensorBoard:
     def __init__(self, folder: Path, flags: Mapping[str, Any]) -> None:
-        # Not `SummaryWriter`: its thread dies on a full disk, and its queue then blocks the run for good.
+        # `SummaryWriter` is not used, because its thread dies on a full disk and its queue then blocks the run.
         from tensorboardX.event_file_writer import EventsWriter
 
         (folder / 'tensorboard').mkdir(exist_ok=True)
@@ -45,7 +46,7 @@ class Wandb:
             dir=folder,
             config=dict(flags),
         )
-        self._run.define_metric('*', step_metric='step')  # Scores can arrive after later training rows.
+        self._run.define_metric('*', step_metric='step')  # Evaluations can arrive after later training rows.
 
     def write(self, row: Row) -> None:
         self._run.log(dict(row))
@@ -57,10 +58,12 @@ class Wandb:
 class Sinks:
     def __init__(self, names: Iterable[str], folder: Path, flags: Mapping[str, Any]) -> None:
         self._sinks: dict[str, Any] = {name: {'tensorboard': TensorBoard, 'wandb': Wandb}[name] for name in names}
+        self._lock = threading.Lock()  # On an accelerator, training and evaluation write from two threads.
         self._sinks = self._each(lambda kind: kind(folder, flags))
 
     def write(self, row: Row) -> None:
-        self._each(lambda sink: sink.write(row))
+        with self._lock:
+            self._each(lambda sink: sink.write(row))
 
     def close(self) -> None:
         self._each(lambda sink: sink.close())

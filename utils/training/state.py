@@ -16,9 +16,9 @@ Arrays = dict[str, Any]
 class State(NamedTuple):
     step: Any
     seed: Any
-    params: Arrays  # Trained. Keys are paths, such as 'value/0/kernel'.
-    fixed: Arrays  # Targets, and a frozen representation.
-    constants: Arrays  # Measured in the data before training.
+    params: Arrays  # The trained parameters. Keys are paths, such as 'value/0/kernel'.
+    fixed: Arrays  # The target and frozen parameters.
+    constants: Arrays  # Statistics of the dataset, computed before training.
     optimizer: Any
 
 
@@ -30,7 +30,7 @@ class Stream(enum.IntEnum):
 
 
 def stream_key(seed: Any, stream: Stream, step: Any) -> Array:
-    """Randomness depends on the seed, its purpose and the step alone, so logging and scoring never change weights."""
+    """A key depends only on the seed, its purpose and the step, so logging and evaluation never change weights."""
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), int(stream)), step)
 
 

@@ -24,7 +24,7 @@ TOGETHER_ON_CPU = 16_000_000  # Parameters of all seeds. Above it, a CPU is as f
 class OnDevice(NamedTuple):
     episodes: Index
     actions: Any
-    observations: Any  # None where they stream from disk.
+    observations: Any  # This is None where they stream from disk.
 
 
 def streams(dataset: Dataset, devices: Sequence[Any]) -> bool:
@@ -85,7 +85,7 @@ class Trainer:
         self._advance = self.lower().compile()  # type: ignore[assignment]
 
     def advance(self, steps: int) -> list[dict[str, float] | None]:
-        """Per seed, the last update's metrics, or None if any loss on the way was not finite."""
+        """Run `steps` updates. Return each seed's last metrics, or None if any of its losses was not finite."""
         data, good = self._data[Stream.BATCH], np.ones(self._count, bool)
         calls: Any = [(None, steps // self._block)]
         if not self._looped:
@@ -103,7 +103,7 @@ class Trainer:
         return [_floats(row) for row in self._fetch(self._validate(self._data[Stream.VALIDATION], self._state, frames))]
 
     def states(self) -> list[State | None]:
-        """Per seed, a copy on the host, or None if it holds a number that is not finite."""
+        """Return a host copy of each seed's state, or None if it holds a number that is not finite."""
         states = self._fetch(self._state)
         return [state if all(np.isfinite(x).all() for x in jax.tree.leaves(state)) else None for state in states]
 
@@ -116,7 +116,7 @@ class Trainer:
         return lambda shared, *own: jax.vmap(functools.partial(function, shared))(*own)
 
     def _place(self, trees: Sequence[Any]) -> Any:
-        # Always a copy: the updates overwrite it.
+        # This always makes a copy, because the updates overwrite their input.
         stacked = jax.tree.map(lambda *x: np.stack(x) if self._count > 1 else np.array(x[0]), *trees)
         return jax.device_put(stacked, self._split)
 
@@ -140,7 +140,7 @@ class Trainer:
         def update(data: OnDevice, state: State, frames: Any, embeddings: Any) -> tuple[State, Arrays]:
             return self._learner.update(state, self._batch(Stream.BATCH, data, state, frames, embeddings))
 
-        traced = jax.jit(self._per_seed(update))  # Traced once, for the shapes and for the loop.
+        traced = jax.jit(self._per_seed(update))  # One trace serves both the shapes and the loop.
 
         def step(carry: tuple[Any, ...], _: None) -> tuple[tuple[Any, ...], None]:
             state, metrics = traced(data, carry[0], frames, embeddings)
@@ -174,7 +174,7 @@ class Trainer:
                 yield ahead.popleft().result()
 
     def _embed_dataset(self, dataset: Dataset) -> Array:
-        """A frozen ψ for every row, filled in place, a slice at a time."""
+        """Compute the frozen ψ of every time step. The table is filled in place, a slice at a time."""
         rows, index = len(dataset.actions), self._data[Stream.BATCH].episodes
         size = min(256 if dataset.pixels else 4096, rows)
         embed = self._per_seed(lambda frames, state: self._learner.embed(state, join_frames(frames)))
@@ -197,4 +197,4 @@ class Trainer:
 
 
 def _floats(metrics: Arrays) -> dict[str, float]:
-    return {name: float(str(value)) for name, value in metrics.items()}  # float32's shortest digits.
+    return {name: float(str(value)) for name, value in metrics.items()}  # This keeps float32's shortest digits.
