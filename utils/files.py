@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and where cached ones are kept."""
 
 import contextlib
 import os
@@ -11,9 +11,13 @@ import filelock
 from utils.console import say
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache').expanduser() / 'cta'
+
+
 @contextlib.contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """A failed write, as on a full disk, does not say which file it was for."""
+    """Add `path` to an OSError, because a failed write, as on a full disk, does not name its file."""
     try:
         yield
     except OSError as error:
@@ -24,7 +28,7 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that replaces `path` once the block has ended without an error. One writer at a time."""
+    """Open a file that replaces `path` once the block has ended without an error. It allows one writer only."""
     partial = path.with_name(f'.{path.name}.partial')
     try:
         with naming(path), partial.open('wb') as file:

@@ -14,16 +14,22 @@ PATIENCE = 300  # Seconds. Only a failing test waits this long.
 
 
 class Forked(CONTEXT.Process):
-    def __init__(self, arguments, log, environ=None, file_size=None, memory=None):
-        """`file_size` caps each file that it writes, and `memory` what it may allocate beyond its libraries."""
+    def __init__(self, arguments, log, environ=None, file_size=None, memory=None, setup=None):
+        """`file_size` caps each file that it writes, and `memory` what it may allocate beyond its libraries.
+
+        `setup` is called in the new process, before the command.
+        """
         super().__init__()
-        self.arguments, self.log = [str(x) for x in arguments], log
+        self.arguments, self.log, self.setup = [str(x) for x in arguments], log, setup
         self.environ, self.file_size, self.memory = os.environ | (environ or {}), file_size, memory
         self.start()
 
     def run(self):
+        import jax
+
         from main import main
 
+        jax.config.update('jax_traceback_in_locations_limit', 0)  # Source locations only slow down compilation here.
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` leaves it ignored.
         os.environ.update(self.environ)
         descriptor = os.open(self.log, os.O_WRONLY | os.O_CREAT)
@@ -34,6 +40,8 @@ class Forked(CONTEXT.Process):
         if self.memory:
             used = int(Path('/proc/self/statm').read_text().split()[5]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_DATA, (used + self.memory,) * 2)
+        if self.setup:
+            self.setup()
         sys.exit(main(self.arguments))
 
     @property

@@ -35,13 +35,13 @@ class Schedule:
     def saves(self, step: int) -> bool:
         return step % self.eval_interval == 0 or step % (self.save_interval or self.steps) == 0 or step == self.steps
 
-    def scores(self, step: int) -> bool:
+    def evaluates(self, step: int) -> bool:
         return self.evaluated and (step % self.eval_interval == 0 or step == self.steps)
 
 
 class Run:
-    """A step's log row comes before its checkpoint, and its score after. So a restart from any checkpoint drops
-    later rows, scores what is still owed, and ends with the logs of a run that was never disturbed."""
+    """A step's log row comes before its checkpoint, and its evaluation after. So a restart from any checkpoint drops
+    later rows, runs the missing evaluations, and ends with the logs of a run that was never disturbed."""
 
     def __init__(self, folder: Path, schedule: Schedule, stored: Stored | None, sinks: Sinks) -> None:
         self.folder, self._schedule, self._sinks = folder, schedule, sinks
@@ -68,16 +68,18 @@ class Run:
             self._pin(self.step).touch()
         self.prune()
 
-    def owed(self) -> list[int]:
-        """Checkpoints that are due a score and have none yet."""
+    def unevaluated(self) -> list[int]:
+        """The steps whose checkpoints are due for an evaluation and have not had it yet."""
         return [
-            step for step in self.checkpoints.steps() if self._schedule.scores(step) and step > self.eval_log.last_step
+            step
+            for step in self.checkpoints.steps()
+            if self._schedule.evaluates(step) and step > self.eval_log.last_step
         ]
 
     def prune(self) -> None:
-        owed, interval = self.owed(), self._schedule.save_interval
+        unevaluated, interval = self.unevaluated(), self._schedule.save_interval
         self.checkpoints.prune(
-            lambda step: step in owed or self._pin(step).exists() or bool(interval and step % interval == 0)
+            lambda step: step in unevaluated or self._pin(step).exists() or bool(interval and step % interval == 0)
         )
 
     def _pin(self, step: int) -> Path:

@@ -1,4 +1,4 @@
-"""What happens between compiled calls: logging, saving, scoring and stopping."""
+"""What happens between compiled calls: logging, saving, evaluation and stopping."""
 
 import gc
 import math
@@ -10,7 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import jax
 
 from utils.console import Progress, say
+from utils.failures import user_errors
 from utils.runs.run import Run, Schedule
+from utils.training.devices import require_requested_gpu
 from utils.training.state import State, to_arrays
 from utils.training.trainer import Trainer
 
@@ -23,22 +25,24 @@ class Loop:
         self,
         schedule: Schedule,
         make_trainer: Callable[[Sequence[State], int], Trainer],
-        score: Callable[[Run, int], None],
+        evaluate: Callable[[Run, int], None],
         stop: threading.Event,
         accelerated: bool | None = None,
     ) -> None:
-        self._schedule, self._make_trainer, self._score, self._stop = schedule, make_trainer, score, stop
+        self._schedule, self._make_trainer, self._evaluate, self._stop = schedule, make_trainer, evaluate, stop
         self._accelerated = jax.default_backend() != 'cpu' if accelerated is None else accelerated
-        self._scoring = ThreadPoolExecutor(1)
+        self._evaluations = ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
 
+    @user_errors()
     def run(self, states: dict[Run, State]) -> None:
         """Train every run to the schedule's end. Those that are behind catch up, then all go on together."""
+        require_requested_gpu()
         runs, steps = list(states), self._schedule.steps
         try:
             for run in runs:
-                for step in run.owed():
-                    self._request_score(run, step)
+                for step in run.unevaluated():
+                    self._request_evaluation(run, step)
             while not self._stop.is_set() and (live := [r for r in runs if not r.failure and r.step < steps]):
                 start = min(run.step for run in live)
                 until = min((run.step for run in live if run.step > start), default=steps)
@@ -47,41 +51,47 @@ class Loop:
                 future.result()
         finally:
             self._stop.set()
-            self._scoring.shutdown(cancel_futures=True)
+            self._evaluations.shutdown(cancel_futures=True)
         for run in runs:
             run.prune()
 
-    def _request_score(self, run: Run, step: int) -> None:
-        """An accelerator trains on while the cores score. A CPU does one, then the other."""
+    def _request_evaluation(self, run: Run, step: int) -> None:
+        """An accelerator keeps training while the cores evaluate. A CPU does one, then the other."""
 
-        def score() -> None:
-            # After a failure no later step is scored: its row would hide the gap from a restart.
+        def evaluate() -> None:
+            # After a failure no later step is evaluated, because its row would hide the gap from a restart.
             if not self._stop.is_set():
                 try:
-                    self._score(run, step)
+                    self._evaluate(run, step)
                 except BaseException:
                     self._stop.set()
                     raise
 
         if self._accelerated:
-            self._pending.append(self._scoring.submit(score))
+            self._pending.append(self._evaluations.submit(evaluate))
         else:
-            score()
+            evaluate()
 
     def _train(self, group: list[Run], states: dict[Run, State], until: int) -> None:
-        """Returns at `until`, on a stop, or when a seed fails, with the others' states up to date."""
+        """Train `group` until that step, a stop or a seed's failure, and bring `states` up to date."""
         schedule = self._schedule
         block = math.gcd(BLOCK, group[0].step, until, *schedule.intervals) if self._accelerated else 1
         gc.collect()  # An earlier trainer, and its copy of the data, are held by reference cycles.
-        trainer = self._make_trainer([states[run] for run in group], block)
+        # A program for fewer seeds would round differently. So every seed keeps its place on the seed axis, and one
+        # that is ahead or has failed is replaced there by a copy of another, whose results are dropped.
+        trainer = self._make_trainer([states[run if run in group else group[0]] for run in states], block)
         trainer.compile()
+
+        def of_group[T](results: Sequence[T]) -> dict[Run, T]:
+            return {run: result for run, result in zip(states, results, strict=True) if run in group}
+
         blocks, busy, updates = 1, 0.0, 0
         clock = saved_at = time.monotonic()
         with Progress('train', schedule.steps, 'update', trainer.step) as progress:
             while not self._stop.is_set():
                 count = min(blocks * block, min(schedule.next_event(trainer.step), until) - trainer.step)
                 began = time.monotonic()
-                metrics = trainer.advance(count)
+                metrics = of_group(trainer.advance(count))
                 now, step = time.monotonic(), trainer.step
                 blocks = max(int(count / block * CALL_SECONDS / (now - began)), 1)
                 busy, updates = busy + now - began, updates + count
@@ -90,30 +100,27 @@ class Loop:
                     run.step, run.seconds = step, run.seconds + now - clock
                 clock = now
 
-                last = step == until or None in metrics
+                last = step == until or None in metrics.values()
                 if schedule.logs(step):
-                    for run, training, validation in zip(group, metrics, trainer.validate(), strict=True):
-                        if training:
-                            row = {
-                                'step': step,
-                                **_prefixed('training', training),
-                                **_prefixed('validation', validation),
-                            }
-                            run.log(
-                                run.train_log, row | {'time/epoch_time': busy / updates, 'time/total_time': run.seconds}
-                            )
+                    for run, validation in of_group(trainer.validate()).items():
+                        if training := metrics[run]:
+                            row = _prefixed('training', training) | _prefixed('validation', validation)
+                            times = {'time/epoch_time': busy / updates, 'time/total_time': run.seconds}
+                            run.log(run.train_log, {'step': step, **row, **times})
                     busy, updates = 0.0, 0
                 if last or self._stop.is_set() or schedule.saves(step) or now - saved_at >= schedule.save_seconds:
-                    self._save(group, [good and s for good, s in zip(metrics, trainer.states(), strict=True)], states)
+                    current = of_group(trainer.states())
+                    self._save({run: current[run] if metrics[run] else None for run in group}, states)
                     saved_at = time.monotonic()
                 if last or any(run.failure for run in group):
                     return
             if trainer.step and trainer.step not in group[0].checkpoints.steps():
-                self._save(group, trainer.states(), states)
+                self._save(of_group(trainer.states()), states)
 
-    def _save(self, group: list[Run], current: Sequence[object], states: dict[Run, State]) -> None:
-        for run, state in zip(group, current, strict=True):
-            if isinstance(state, State):
+    def _save(self, current: dict[Run, State | None], states: dict[Run, State]) -> None:
+        """Save each run's state. A run whose state is None has failed."""
+        for run, state in current.items():
+            if state is not None:
                 states[run] = state
                 run.save(to_arrays(state))
             else:
@@ -125,9 +132,9 @@ class Loop:
                 )
                 if len(states) > 1:
                     say(f'{run.folder.name} stopped on a number that is not finite; the other seeds go on.')
-        for run in group:
-            if not run.failure and self._schedule.scores(run.step):
-                self._request_score(run, run.step)
+        for run in current:
+            if not run.failure and self._schedule.evaluates(run.step):
+                self._request_evaluation(run, run.step)
 
 
 def _prefixed(prefix: str, values: dict[str, float]) -> dict[str, float]:

@@ -11,13 +11,13 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)  # The last is submiti
 
 class Interrupted(Exception):
     def __init__(self, number: int) -> None:
-        super().__init__(f'Stopped by {signal.Signals(number).name}, and saved. The same command goes on from here.')
+        super().__init__(f'Stopped by {signal.Signals(number).name}, and saved. The same command resumes from here.')
         self.number = number
 
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[threading.Event]:
-    """The first signal sets the event, and raises `Interrupted` after the block. A second Ctrl-C is not held."""
+    """The first signal sets the event, and raises `Interrupted` after the block. A second Ctrl-C does not wait."""
     stop = threading.Event()
     received: list[int] = []
 
@@ -35,4 +35,5 @@ def deferred_signals() -> Iterator[threading.Event]:
         for number, handler in previous.items():
             signal.signal(number, handler)
     if received:
-        raise Interrupted(received[0])
+        # A preemption can send both SIGTERM and SIGUSR2, and only SIGUSR2 makes submitit requeue the job.
+        raise Interrupted(signal.SIGUSR2 if signal.SIGUSR2 in received else received[0])

@@ -55,32 +55,51 @@ def assert_same(run, undisturbed):
         assert rows(run / log) == rows(run_in(undisturbed) / log)
 
 
-def test_twenty_kills_change_no_weight_and_no_log_row(fork, command, undisturbed, tmp_path):
-    rng, kills_in_a_save = random.Random(0), 0
+def test_twenty_kills_of_two_seeds_and_two_stages_change_no_weight_and_no_log_row(fork, cli, command, tmp_path):
+    dual = '--agent=gcivl_dual', '--agent.dual_hidden_dims=8', '--agent.dual_dim=4', '--dual_steps=30'
+    cheaper = f'--dataset={saved(tmp_path / "walk.npz")}', '--eval_episodes=16'  # This file has no validation data.
+    command, rng = [*command, *dual, *cheaper, '--seeds=0-1'], random.Random(0)
+    cli(*command, '--save_seconds=300', f'--save_dir={tmp_path}/undisturbed')
+    kills_in_a_save, kills_between_seeds, stages = 0, 0, set()
 
-    def saving():
-        return any(tmp_path.glob('exp/*/*/*/*/checkpoints/*-tmp'))
+    def runs():
+        return sorted(tmp_path.glob('exp/*/*/*/sd*'))
+
+    def saving(seed='*'):
+        return any(tmp_path.glob(f'exp/*/*/*/{seed}/checkpoints/*-tmp'))
 
     def logged():
-        return sum(path.read_text().count('\n') - 1 for path in tmp_path.glob('exp/*/*/*/*/train.csv'))
+        return sum(path.read_text().count('\n') - 1 for path in tmp_path.glob('exp/*/*/*/sd000/train.csv'))
 
-    for row in sorted(rng.randrange(1, 25) for _ in range(20)):
+    for row in sorted(rng.randrange(1, 28) for _ in range(20)):
         process = fork(*command)
         process.until(lambda: 'parameters, on' in process.output)  # noqa: B023
         process.until(lambda: logged() >= row)  # noqa: B023
-        if rng.random() < 0.5:
-            process.until(saving)
-        time.sleep(rng.uniform(0, 0.05))
+        if seed := rng.choice([None, 'sd000', 'sd001']):
+            process.until(functools.partial(saving, seed))
+        time.sleep(rng.uniform(0, 0.03))
         workers = process.workers()
         process.kill()
         process.ends(-signal.SIGKILL)
         kills_in_a_save += saving()
+        newest = [Checkpoints(run).steps()[-1:] for run in runs()]
+        kills_between_seeds += newest[::2] != newest[1::2]
+        stages.add(len(list(tmp_path.glob('exp/*/*/*/sd000/flags.json'))))
         assert workers
         wait_until(lambda: not any(map(running, workers)), 30)  # noqa: B023
     assert kills_in_a_save
+    assert kills_between_seeds
+    assert stages == {1, 2}
     assert 'Resuming at step' in fork(*command).ends()
-    assert_same(run_in(tmp_path), undisturbed)
-    assert sorted(path.name for path in (run_in(tmp_path) / 'checkpoints').iterdir()) == ['58', '60']
+    assert len(runs()) == 4
+    for run in runs():
+        undisturbed = tmp_path / 'undisturbed' / run.relative_to(tmp_path / 'exp')
+        first_stage = run.parent.name.startswith('dual-')
+        assert weights(run) == weights(undisturbed)
+        for log in ['train.csv'] if first_stage else ['train.csv', 'eval.csv']:
+            assert rows(run / log) == rows(undisturbed / log)
+        kept = sorted(path.name for path in (run / 'checkpoints').iterdir())
+        assert kept[1:] == ['30'] if first_stage else kept == ['58', '60']  # A kill can fall at the first stage's end.
 
 
 def test_ctrl_c_and_sigterm_save_and_exit_and_a_live_run_is_not_shared(fork, cli, command, tmp_path):
@@ -98,7 +117,7 @@ def test_ctrl_c_and_sigterm_save_and_exit_and_a_live_run_is_not_shared(fork, cli
         assert step >= int(rows(run_in(tmp_path) / 'train.csv')[-1]['step'])
 
 
-def test_intervals_and_workers_change_no_weight_and_no_score(cli, flags, undisturbed, tmp_path):
+def test_intervals_and_workers_change_no_weight_and_no_evaluation(cli, flags, undisturbed, tmp_path):
     cli(*flags, '--log_interval=7', '--eval_interval=40', '--save_interval=13', '--workers=2', f'--save_dir={tmp_path}')
     run, other = run_in(tmp_path), run_in(undisturbed)
     assert run.relative_to(tmp_path) == other.relative_to(undisturbed)
@@ -108,7 +127,7 @@ def test_intervals_and_workers_change_no_weight_and_no_score(cli, flags, undistu
     assert Checkpoints(run).steps() == [13, 26, 39, 52, 60]
 
 
-def test_scoring_beside_training_as_on_an_accelerator_gives_the_same_logs(
+def test_evaluation_beside_training_as_on_an_accelerator_gives_the_same_logs(
     cli, command, undisturbed, tmp_path, monkeypatch
 ):
     monkeypatch.setattr('cta.experiments.train.Loop', functools.partial(Loop, accelerated=True))
@@ -117,7 +136,7 @@ def test_scoring_beside_training_as_on_an_accelerator_gives_the_same_logs(
     assert rows(run_in(tmp_path) / 'eval.csv') == rows(run_in(undisturbed) / 'eval.csv')
 
 
-def test_scores_of_other_scoring_flags_are_set_aside_and_not_mixed(cli, command, copy):
+def test_results_of_other_evaluation_flags_are_set_aside_and_not_mixed(cli, command, copy):
     before = (copy / 'eval.csv').read_text()
     cli(*command, '--eval_episodes=1')
     assert (copy / 'eval-1-of-40-episodes.csv').read_text() == before
@@ -202,16 +221,16 @@ def test_a_folder_that_cannot_be_written_is_refused(cli, command, tmp_path):
     assert 'Choose another --save_dir' in cli(*command, ok=False).stderr
 
 
-def test_a_run_that_was_moved_to_an_awkward_path_resumes_and_is_scored(cli, command, copy, undisturbed, tmp_path):
+def test_a_run_that_was_moved_to_an_awkward_path_resumes_and_is_evaluated(cli, command, copy, undisturbed, tmp_path):
     shutil.rmtree(copy / 'checkpoints' / '60')
-    moved = (tmp_path / 'exp').rename(tmp_path / 'mes expériences [tmp] 100%41 #?&')
+    moved = (tmp_path / 'exp').rename(tmp_path / r'mes expériences\2 [tmp] 100%41 #?&')
     assert 'Resuming at step 40' in cli(*command, '--save_seconds=300', f'--save_dir={moved}').stderr
     assert_same(run_in(moved), undisturbed)
-    alone = run_in(moved).rename(tmp_path / 'très bien')
-    score = float(rows(alone / 'eval.csv')[1]['evaluation/overall_success'])
+    alone = run_in(moved).rename(tmp_path / r'très\bien')
+    success = float(rows(alone / 'eval.csv')[1]['evaluation/overall_success'])
     stdout = cli('evaluate', alone, '--restore_epoch=40', '--workers=1').stdout
     assert 'success at step 40' in stdout
-    assert stdout.split()[-2:] == ['overall', f'{score:.1%}']
+    assert stdout.split()[-2:] == ['overall', f'{success:.1%}']
     assert_same(alone, undisturbed)
     assert 'It has: [40, 60]' in cli('evaluate', alone, '--restore_epoch=20', ok=False).stderr
 

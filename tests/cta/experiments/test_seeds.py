@@ -1,9 +1,11 @@
 """Several seeds in one program are each the run that they would be alone."""
 
 import os
+import shutil
 
 import jax.numpy as jnp
 import numpy as np
+import own_world
 import pytest
 import small
 
@@ -48,6 +50,20 @@ def test_a_seed_resumes_alone_and_the_others_catch_up(cli, tmp_path):
     assert 'Resuming at step 3' in cli(*flags, '--seed=1', '--train_steps=6').stderr
     for run, whole in zip(small.run_dirs(cli(*flags, '--seeds=0-1', '--train_steps=10')), undisturbed, strict=True):
         assert_same_run(run, whole)
+
+
+def test_a_seed_that_lost_its_last_checkpoint_catches_up_bit_for_bit(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcivl'), *SHORT, '--seeds=0-1', '--save_interval=5']
+    shutil.copy(tmp_path / 'ring.npz', tmp_path / 'ring-val.npz')
+    runs = small.run_dirs(cli(*flags))
+
+    def results():
+        return [(own_world.weights(run), own_world.rows(run / 'train.csv')) for run in runs]
+
+    undisturbed = results()
+    shutil.rmtree(runs[1] / 'checkpoints' / '10')
+    assert 'Resuming at step 5' in cli(*flags).stderr
+    assert results() == undisturbed
 
 
 def test_one_seeds_non_finite_loss_does_not_stop_the_others(cli, tmp_path, monkeypatch):

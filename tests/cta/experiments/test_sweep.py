@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 import ring
 import small
-
-from cta.experiments import jobs
-from utils.errors import UserError
+import submitit  # noqa: F401  Its import closes the log handlers' streams, so it must precede pytest's capture.
 
 TINY = ('--agent.actor_hidden_dims=8', '--agent.value_hidden_dims=8', '--agent.batch_size=8', '--workers=1')
 
@@ -58,14 +56,6 @@ def test_one_bad_job_stops_the_sweep_before_anything_starts(cli, tmp_path, flag,
     places = f'--save_dir={tmp_path}/exp', f'--dataset_dir={tmp_path}/data'
     assert cause in cli('sweep', '--agents=gcbc', '--env_names=scene-play-v0', *places, flag, ok=False).stderr
     assert not list(tmp_path.iterdir())
-
-
-def test_jobs_get_a_gpu_each_and_cores_of_their_own():
-    shares = jobs.slots(None, 9, [0, 1, 2, 3, 4], ['a', 'b'], None)
-    assert [(slot.gpu, slot.cores) for slot in shares] == [('a', [0, 2, 4]), ('b', [1, 3])]
-    assert [(slot.gpu, slot.cores) for slot in jobs.slots(None, 1, [0, 1], [], None)] == [(None, [0, 1])]
-    with pytest.raises(UserError, match='one of the 2 GPUs'):
-        jobs.slots(3, 9, [0], ['a', 'b'], None)
 
 
 def test_a_killed_sweep_is_finished_by_the_same_command_and_nothing_is_done_twice(cli, spawn, tmp_path):
