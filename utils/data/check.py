@@ -72,6 +72,8 @@ def _declared(name: str, arrays: Mapping[str, Any], cache: Path | None) -> dict[
             )
     source, following = arrays['observations'], arrays.get(NEXT)
     arrays = {'observations': source} | {key: x for key, x in arrays.items() if is_read(key) and key != NEXT}
+    # A single number under a flag's name, such as `time_limit`, is a setting of the environment.
+    arrays = {key: x for key, x in arrays.items() if x.shape or not is_end_flag(key)}
     for key, array in arrays.items():
         mapped = key == 'observations' and _stays_on_disk(source, cache)
         _check_header(f'{name}: array {key!r}', array, source.shape[:1], mapped)

@@ -29,7 +29,7 @@ def changed(key, index, value, dtype=None):
 def hdf5(path, **data):
     with h5py.File(path, 'w') as file:
         for key, array in data.items():
-            file.create_dataset(key, data=array, compression='gzip')
+            file.create_dataset(key, data=array, compression='gzip' if array.ndim else None)
 
 
 def assert_clean(dataset):
@@ -47,6 +47,7 @@ FORMS = {
     'integer flags': {'terminals': ENDS.astype(np.int64)},
     'trailing axis': {key: x[..., None] for key, x in CLEAN.items()},
     'extra keys': {'rewards': np.full(3, np.nan), 'infos/qpos': np.zeros((ROWS, 4)), 'valids': np.ones(ROWS)},
+    'a setting': {'time_limit': np.array(20)},
     'unmarked last episode': changed('terminals', -1, False),
     'timeouts': {'terminals': ENDS & (np.arange(ROWS) < 15), 'timeouts': ENDS & (np.arange(ROWS) >= 15)},
     "OGBench's compact form": {'terminals': ENDS | np.roll(ENDS, -1), 'valids': 1.0 - ENDS},
