@@ -108,7 +108,7 @@ def distribute(workers: Sequence[Worker], method: str, jobs: Sequence[Any]) -> I
 
 def serve(descriptor: int) -> None:
     """The worker's side."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # The parent decides when to stop.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):  # The parent decides when to stop.
         signal.signal(number, signal.SIG_IGN)
     sys.unraisablehook = lambda _: None  # A renderer that failed to start also fails to close, with a traceback.
     scratch = tempfile.tempdir = tempfile.mkdtemp(prefix='cta-')  # Each maze leaves a temporary file behind.

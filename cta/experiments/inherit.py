@@ -58,6 +58,9 @@ def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
         raise UserError(f'{parent.folder} was trained on observations of shape {trained_on}, not {shape}.')
     theirs = section(parent.stored, 'constants')
     if frozen:
+        for name, x in _taken(parent, frozen).items():
+            if x.shape != fresh.fixed[name].shape:
+                raise UserError(f'{name} has shape {x.shape} in {parent.folder}, but {fresh.fixed[name].shape} here.')
         constants = fresh.constants | {name: x for name, x in theirs.items() if name.startswith('observation_')}
         return fresh._replace(fixed=fresh.fixed | _taken(parent, frozen), constants=constants)
     spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])

@@ -21,7 +21,6 @@ import submitit
 from cta.experiments import slurm
 from cta.experiments.slots import Slot, slots
 from cta.options import SweepOptions, TrainOptions
-from utils import gpus
 from utils.console import Progress, say
 from utils.errors import UserError
 from utils.failures import user_errors
@@ -49,7 +48,6 @@ class Job:
         logging.getLogger('submitit').propagate = False  # Orbax adds a root handler, which would repeat each line.
         if self.slot:
             self.slot.enter()
-        gpus.select_by_index()
         from cta.experiments.resolve import resolve  # JAX is imported only now that the cores and the GPU are set.
         from cta.experiments.train import train
 

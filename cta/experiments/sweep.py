@@ -40,7 +40,8 @@ def sweep(options: SweepOptions, describe: Callable[[TrainOptions], str]) -> Non
     """`describe` gives the first line of a job's log."""
     cells = cross(options)
     todo, launch = unfinished(cells, options.seeds_per_job), jobs.launcher(options)
-    total, left = (sum(len(cell.experiment.folders) for cell in x) for x in (cells, todo))
+    total = sum(len(cell.experiment.folders) for cell in cells)
+    left = sum(not finished(experiment, seed) for _, experiment in todo for seed in experiment.folders)
     say(f'{total} runs: {total - left} finished already, {left} to do in {len(todo)} jobs.')
     for source, workers in {cell.experiment.source: cell.experiment.workers for cell in todo}.items():
         source.prepare(workers)
@@ -91,7 +92,9 @@ def unfinished(cells: Sequence[Cell], size: int) -> list[Cell]:
             dataclasses.replace(experiment, folders={seed: experiment.folders[seed] for seed in seeds}),
         )
         for options, experiment in cells
-        for seeds in itertools.batched((seed for seed in experiment.folders if not finished(experiment, seed)), size)
+        for seeds in itertools.batched(experiment.folders, size)
+        # A job keeps its finished seeds, because a program for fewer seeds would round differently.
+        if not all(finished(experiment, seed) for seed in seeds)
     ]
 
 

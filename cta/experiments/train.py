@@ -18,14 +18,17 @@ from cta.experiments.resolve import check_encoder
 from cta.experiments.saved import SavedRun, restore
 from cta.experiments.source import Data
 from cta.policy import Policy
+from utils import gpus
 from utils.console import say
 from utils.environments.evaluation import Abandoned, Evaluator
 from utils.errors import UserError
+from utils.failures import user_errors
 from utils.runs.checkpoints import Checkpoints
 from utils.runs.folder import claim, read_flags
 from utils.runs.run import Run
 from utils.runs.sinks import Sinks
 from utils.training.compilation import cache_compilations, jit_once
+from utils.training.devices import require_requested_gpu
 from utils.training.learner import Learner
 from utils.training.loop import Loop
 from utils.training.signals import deferred_signals
@@ -33,8 +36,11 @@ from utils.training.state import State, section
 from utils.training.trainer import Trainer
 
 
+@user_errors()
 def train(experiment: Experiment, data: Data | None = None, wait: bool = False) -> list[Path]:
     """Returns the run folders. With `wait`, a folder that another process holds is waited for, not refused."""
+    gpus.select_by_index()
+    require_requested_gpu()
     with contextlib.ExitStack() as stack:
         _claim(experiment, stack, wait)
         # OGBench's own data is known to fit, so its environment is needed only to evaluate or to count actions.
@@ -98,7 +104,7 @@ def _train(
     spec = Spec(prepared.train.observations.shape[1:], prepared.action_dim, experiment.frozen)
     learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps)
     constants = prepared.constants | learner.constants(prepared.train)
-    init, states = jit_once(learner.init), {}
+    init, states = jit_once(learner.init), dict[Run, State]()
     _announce(experiment)
     for seed, parent in parents.items():
         folder = experiment.folders[seed]

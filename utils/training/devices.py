@@ -35,6 +35,7 @@ def start_backends() -> None:
 
 def require_requested_gpu() -> None:
     """Refuse to train on the CPU in a job that asked for a GPU. JAX falls back to the CPU with a warning at most."""
+    start_backends()
     if jax.default_backend() != 'cpu' or cpu_chosen():
         return
     requests = {

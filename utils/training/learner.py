@@ -49,9 +49,9 @@ class Learner:
     def constants(self, dataset: Dataset) -> dict[str, np.ndarray]:
         constants = self.agent.statistics(dataset)
         if self.agent.config.standardize:
-            mean, deviation = (np.tile(moment, self.sampler.frame_stack) for moment in dataset.moments())
+            mean, std = (np.tile(moment, self.sampler.frame_stack) for moment in dataset.moments())
             # A column that never moves in the data is only centred.
-            constants |= {'observation_mean': mean, 'observation_scale': np.where(deviation > 1e-6, deviation, 1)}
+            constants |= {'observation_mean': mean, 'observation_scale': np.where(std > 1e-6, std, 1)}
         return constants
 
     def index(self, dataset: Dataset, constants: Mapping[str, Any]) -> Index:

@@ -10,9 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import jax
 
 from utils.console import Progress, say
-from utils.failures import user_errors
 from utils.runs.run import Run, Schedule
-from utils.training.devices import require_requested_gpu
 from utils.training.state import State, to_arrays
 from utils.training.trainer import Trainer
 
@@ -34,10 +32,8 @@ class Loop:
         self._evaluations = ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
 
-    @user_errors()
     def run(self, states: dict[Run, State]) -> None:
         """Train every run to the schedule's end. Those that are behind catch up, then all go on together."""
-        require_requested_gpu()
         runs, steps = list(states), self._schedule.steps
         try:
             for run in runs:

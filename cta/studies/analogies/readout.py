@@ -11,7 +11,7 @@ from jax import Array
 
 from cta.policy import Policy
 from utils.data.dataset import Dataset
-from utils.data.sampler import Index, join_frames
+from utils.data.sampler import Index
 from utils.errors import UserError
 from utils.training.learner import Learner
 from utils.training.state import State
@@ -33,7 +33,9 @@ def value_functions(policy: Policy) -> dict[str, PairFunction]:
     if not agent.has_dual:
         raise UserError(f'{type(agent).__name__} has no dual representation.')
     if not agent.spec.frozen_dual:
-        functions[DUAL_VALUE] = lambda *pair: np.asarray(_dual_value(policy.learner, policy.state, *pair))
+        functions[DUAL_VALUE] = lambda *pair: np.asarray(
+            _dual_value(policy.learner, policy.state, *policy.inputs(*pair)[1])
+        )
     with contextlib.suppress(UserError):
         policy.value(*np.zeros((2, BATCH, *policy.learner.input.shape), policy.learner.input.dtype))
         functions[VALUE] = policy.value
@@ -42,9 +44,13 @@ def value_functions(policy: Policy) -> dict[str, PairFunction]:
 
 def apply_at(function: PairFunction, policy: Policy, data: Dataset, *indices: np.ndarray) -> np.ndarray:
     """`function` of the states and the goals at two arrays of indices (N,), with frames stacked as in training."""
+
+    def frames(rows: np.ndarray) -> np.ndarray:
+        return policy.view.frame(data.observations[rows]) if data.pixels else data.precise(rows)
+
     index, outputs = jax.tree.map(jax.numpy.asarray, Index.of(data)), []
     for start in range(0, len(indices[0]), BATCH):
         # The last batch is padded, so that one shape is compiled.
         stacks = (index.stacked(np.resize(x[start : start + BATCH], BATCH), policy.view.frame_stack) for x in indices)  # type: ignore[arg-type]
-        outputs.append(function(*(np.asarray(join_frames(data.observations[np.asarray(x)])) for x in stacks)))  # type: ignore[arg-type]
+        outputs.append(function(*(np.concatenate(list(map(frames, np.transpose(x))), axis=-1) for x in stacks)))
     return np.concatenate(outputs)[: len(indices[0])]

@@ -26,8 +26,10 @@ from utils.console import say, table
 from utils.data.catalog import DATASETS
 from utils.data.npz import validation_path
 from utils.data.read import read
+from utils.data.units import channels_last, units_in
 from utils.errors import UserError
 from utils.files import atomic_write, sole_maker, write_text
+from utils.training.state import section
 from utils.workers import usable_cores
 from utils.worlds import switches
 
@@ -55,7 +57,8 @@ class Survey:
         self.steps = options.steps or published.analogy_steps(self.dataset_spec)
         self.path = options.dataset.expanduser() if options.dataset else self._own_data()
         self.data = read(self.path, config['discrete'], cache=options.dataset_dir.expanduser() / 'unpacked')
-        shape, expected = self.data.observations.shape[1:], tuple(run['spec']['observation_shape'])
+        first = channels_last(units_in(section(self.saved.stored, 'constants')), self.data.observations[0])
+        shape, expected = first.shape, tuple(run['spec']['observation_shape'])
         if shape != expected:
             raise UserError(f'{self.path} has observations of shape {shape}, but the run was trained on {expected}.')
         every = probes.windows(self.data, self.layout, self.steps)

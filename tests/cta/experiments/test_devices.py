@@ -66,15 +66,18 @@ def test_a_platform_that_cannot_start_ends_in_one_message(fork, flags):
 @pytest.mark.usefixtures('two_gpus')
 def test_a_local_job_names_its_gpu_as_egl_needs_and_stops_without_the_plugin(cli, flags, tmp_path, monkeypatch):
     monkeypatch.delenv('JAX_PLATFORMS', raising=False)
-    (tmp_path / 'telling.py').write_text(
-        'import os, own_world\n'
-        'print("Worker:", os.environ["CUDA_VISIBLE_DEVICES"], os.environ["CUDA_DEVICE_ORDER"], flush=True)\n'
+    agent = tmp_path / 'telling.py'
+    agent.write_text(
+        'import atexit, os\n'
+        'from agents.gcbc import GCBC, get_config\n'
+        'class Telling(GCBC): pass\n'
+        'if "SUBMITIT_FOLDER" in os.environ:\n'
+        '    atexit.register(lambda: print(os.environ["CUDA_VISIBLE_DEVICES"], os.environ["CUDA_DEVICE_ORDER"]))\n'
     )
-    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(gpus, 'usable', lambda: ['GPU-bbbb'])
-    result = cli('sweep', '--agents=gcbc', *flags[1:], '--env_name=telling:Point-v0', ok=False)
+    result = cli('sweep', f'--agents={agent}', *flags[1:], ok=False)
     assert 'This job asked for a GPU' in result.stderr.splitlines()[-1]
-    assert 'Worker: 1 PCI_BUS_ID' in next(tmp_path.rglob('*_log.out')).read_text()
+    assert '1 PCI_BUS_ID' in next(tmp_path.rglob('*_log.out')).read_text()
 
 
 @pytest.mark.usefixtures('two_gpus')

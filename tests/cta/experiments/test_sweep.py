@@ -84,6 +84,12 @@ def test_a_killed_sweep_is_finished_by_the_same_command_and_nothing_is_done_twic
     assert len(cli(*flags, '--eval_episodes=2', '--dry_run').stdout.splitlines()) == 4
 
 
+def test_a_job_keeps_its_finished_seeds_so_that_the_others_round_as_before(commands, monkeypatch):
+    monkeypatch.setattr('cta.experiments.sweep.finished', lambda _, seed: seed in (0, 1, 2))
+    lines = commands('--env_names=scene-play-v0', '--seeds=0-5', '--seeds_per_job=2')
+    assert [word for line in lines for word in line if word.startswith('--seeds')] == ['--seeds=2,3', '--seeds=4,5']
+
+
 def test_a_failed_job_is_listed_with_its_cause_and_its_log(cli, tmp_path):
     (tmp_path / 'empty.npz').touch()
     result = cli('sweep', '--agents=gcbc', f'--dataset={tmp_path}/empty.npz', f'--save_dir={tmp_path}', ok=False)

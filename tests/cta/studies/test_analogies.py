@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import ring
+import small
 
+import cta
 from cta.options import AnalogiesOptions
-from cta.studies.analogies import probes
+from cta.studies.analogies import probes, readout
 from cta.studies.analogies.survey import Survey
 from cta.studies.events import UNKNOWN
 from cta.studies.layouts import SWITCHES
@@ -127,3 +130,16 @@ def test_the_probes_find_what_a_vector_holds_and_nothing_else(holds, task, conte
     assert chance == pytest.approx(1 / 3, abs=0.02)
     assert accuracy == pytest.approx(task, abs=0.1)
     assert probes.context_accuracy(vectors, found) == pytest.approx((context, context), abs=0.1)
+
+
+def test_values_are_read_in_the_units_of_the_users_file(cli, tmp_path):
+    """Map coordinates are beyond float32, and the networks see them converted."""
+    data = ring.drifting_data(4, 100)
+    np.savez(tmp_path / 'ring.npz', **data | {'observations': data['observations'].astype(float) + 5e6})
+    [run] = small.run_dirs(cli(*small.on_ring(tmp_path, 'gcivl_dual', hidden=(8,)), '--train_steps=2'))
+    policy, rows = cta.load(run), np.arange(50)
+    for function in readout.value_functions(policy).values():
+        values = readout.apply_at(function, policy, read(tmp_path / 'ring.npz'), rows, rows + 1)
+        states = data['observations'].astype(float) + 5e6
+        np.testing.assert_allclose(values, function(states[rows], states[rows + 1]), atol=1e-5)
+        assert len(np.unique(values)) == len(rows)
