@@ -36,7 +36,7 @@ def stages(out: Path, tiny: bool) -> dict[str, Callable[[], Figures]]:
         options = f'--only={only}', f'--updates={timed}', f'--out={out}'
         return measure.python('-m', 'benchmarks.run', *options, limit=STAGE_SECONDS)[0]
 
-    def score() -> Figures:
+    def evaluate() -> Figures:
         figures, output = cta('evaluate', next(out.glob('Debug/*/cta-*/sd000')))
         return figures | dict(re.findall(r'^(\w+) +([\d.]+%)$', output, re.MULTILINE))
 
@@ -46,7 +46,7 @@ def stages(out: Path, tiny: bool) -> dict[str, Callable[[], Figures]]:
         **({} if tiny else {'eight seeds': lambda: timings('large/cta-8-seeds')}),
         'generate': lambda: cta('generate', *data, limit=STAGE_SECONDS)[0],
         'train': lambda: cta(*train, f'--save_dir={out}', limit=STAGE_SECONDS)[0],
-        'score': score,
+        'evaluate': evaluate,
     }
 
 

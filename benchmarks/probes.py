@@ -59,7 +59,7 @@ def gflop(*flags: str) -> Figures:
     return {'gflop': round(cost['flops'] / 1e9, 2)}
 
 
-def serial_scoring(run: str, env_name: str, episodes: str) -> Figures:
+def serial_evaluation(run: str, env_name: str, episodes: str) -> Figures:
     """One environment, and one call of the policy per step."""
     policy, env = cta.load(Path(run)), gymnasium.make(lookup(env_name).env_id)
     steps = 0

@@ -21,14 +21,14 @@ from cta.options import Options, option
 from utils.errors import UserError, unknown
 
 SCENE, PUZZLE_4X6, IMAGE = (40,), (115,), (64, 64, 3)
-WORLD = ('--env_name=switches-play-v0', '--dataset=generated', '--preset=quick')
+SWITCHES = ('--env_name=switches-play-v0', '--dataset=generated', '--preset=quick')
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Flags(Options):
     only: str = option('*', 'patterns of the cases to time, with commas between')
     updates: int = option(5, 'in each of the five timed intervals; use 1000 on an accelerator', 1)
-    episodes: int = option(10, 'per task to score; twice as many are generated', 1)
+    episodes: int = option(10, 'per task to evaluate; twice as many are generated', 1)
     out: Path = option(Path('exp/benchmarks'), 'where the figures go')
 
 
@@ -65,7 +65,7 @@ class Bench:
 
     @functools.cached_property
     def small_run(self) -> Path:
-        return measure.run_dir(cta(*self.fresh(*WORLD, '--train_steps=200'))[1])
+        return measure.run_dir(cta(*self.fresh(*SWITCHES, '--train_steps=200'))[1])
 
     def cases(self) -> dict[str, Callable[[], Figures]]:
         update, episodes, scene = self.update, self.flags.episodes, 'scene-play-v0'
@@ -81,14 +81,14 @@ class Bench:
             'large/gcbc-pixels': lambda: update('--agent=gcbc', *pixels, shape=IMAGE),
             'start': self.start,
             'evaluate/scene': lambda: cta('evaluate', self.scene_run, f'--eval_episodes={episodes}')[0],
-            'evaluate/scene-serial': lambda: serial('serial_scoring', self.scene_run, scene, episodes),
+            'evaluate/scene-serial': lambda: serial('serial_evaluation', self.scene_run, scene, episodes),
             'generate/scene': lambda: cta(
                 'generate', f'--env_name={scene}', f'--dataset_episodes={2 * episodes}', f'--out={self.folder}/new.npz'
             )[0],
             'generate/scene-serial': lambda: serial('serial_generate', scene, 2 * episodes, max(episodes // 5, 1)),
             'export': lambda: cta('export', self.scene_run)[0],
-            'small/sweep': lambda: cta(*self.fresh('sweep', '--agents=gcbc,gcivl', *WORLD, '--train_steps=200'))[0],
-            'small/ooc': lambda: cta(*self.fresh('ooc', '--agents=hiql', *WORLD, '--train_steps=200'))[0],
+            'small/sweep': lambda: cta(*self.fresh('sweep', '--agents=gcbc,gcivl', *SWITCHES, '--train_steps=200'))[0],
+            'small/ooc': lambda: cta(*self.fresh('ooc', '--agents=hiql', *SWITCHES, '--train_steps=200'))[0],
             'small/analogies': lambda: cta('analogies', self.small_run, f'--dataset_dir={self.folder}')[0],
             'small/report': lambda: cta('report', self.small_run, f'--out={self.folder / "report"}')[0],
         }

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """A failure that the user can mend. Its message names the cause and the fix."""
+    """A failure that the user can fix. Its message names the cause and the fix."""
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> UserError:

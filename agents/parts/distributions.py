@@ -8,7 +8,7 @@ from jax import Array
 
 
 class Gaussian(NamedTuple):
-    """The deviation is 1 in training, and the temperature in acting."""
+    """The standard deviation is 1 in training, and the temperature in acting."""
 
     mean: Array
 

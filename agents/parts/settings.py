@@ -18,7 +18,7 @@ def quick(data: DatasetSpec | None) -> dict[str, Any]:
     settings |= {'train_steps': 6000, 'log_interval': 500, 'eval_interval': 2000, 'eval_episodes': 10}
     if data:
         settings['dataset_episodes'] = round(150_000 / (data.episode_rows - 1))
-    if data and data.family == 'pointmaze':  # A move gains about 20 in value and a step about 1: suit β to each.
+    if data and data.family == 'pointmaze':  # A subgoal gains about 20 in value and a step about 1.
         settings |= {'high_alpha': 1.0, 'low_alpha': 10.0}
     return settings
 
@@ -38,7 +38,7 @@ def laptop(data: DatasetSpec | None) -> dict[str, Any]:
         settings |= {'low_alpha': 0.3, 'high_alpha': 1.0, 'rep_dim': 16, 'lr': 1e-3, 'tau': 0.03}
         settings |= {'dual_hidden_dims': (192, 192, 192), 'dual_dim': 64, 'dual_steps': 24_000}
         settings |= {'train_steps': 24_000, 'log_interval': 2000, 'eval_interval': 8000}
-    if data.family == 'puzzle':  # Here the value must choose the button, and learns to only after 20,000 updates.
+    if data.family == 'puzzle':  # The value must choose the button, which takes it 20,000 updates.
         settings |= {'high_alpha': 1.0, 'actor_geom_sample': False, 'subgoal_steps': 20, 'standardize': True}
         settings |= {'dual_hidden_dims': (192,), 'dual_dim': 96, 'dual_steps': 10_000, 'dataset_episodes': 250}
         settings |= {'train_steps': 100_000, 'eval_interval': 25_000}

@@ -41,7 +41,7 @@ def print_success(step: int, columns: Mapping[str, Mapping[str, float]]) -> None
     rows = [[f'success at step {step:,}', *columns, *['mean'] * (len(columns) > 1)]]
     for key in next(iter(columns.values())):
         if key != 'step':
-            values = [scores[key] for scores in columns.values()]
+            values = [success[key] for success in columns.values()]
             values += [sum(values) / len(values)] * (len(columns) > 1)
             rows.append([key.removeprefix('evaluation/').removesuffix('_success'), *(f'{x:.1%}' for x in values)])
     print(table(rows))

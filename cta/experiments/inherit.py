@@ -65,7 +65,7 @@ def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
         return fresh._replace(fixed=fresh.fixed | _taken(parent, frozen), constants=constants)
     spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])
     state = restore(dataclasses.replace(learner, agent=learner.agent.clone(spec=spec)), parent.stored, parent.folder)
-    # The optimiser starts afresh, so that a decaying schedule does too. What the parent held frozen now trains.
+    # The optimiser starts afresh, so that a decaying schedule does too. What the parent kept frozen now trains.
     weights = state.params | state.fixed
     params, fixed = ({name: weights[name] for name in part} for part in (fresh.params, fresh.fixed))
     return fresh._replace(params=params, fixed=fixed, constants=fresh.constants | theirs)

@@ -27,7 +27,7 @@ Batch = dict[str, Any]
 
 
 class Segments(NamedTuple):
-    """Stretches that cover every transition, in order. Within an episode, one's last row is the next one's first."""
+    """Segments that cover every transition, in order. Within an episode, one's last row is the next one's first."""
 
     first_rows: Any
     last_rows: Any
@@ -62,11 +62,11 @@ class Index(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Goals:
-    """The chances that a goal is the current row or a later one of its episode; otherwise it is any transition's."""
+    """The probabilities that a goal is the current state or a future one of its episode. The rest are random."""
 
     p_current: float
     p_future: float
-    discount: float | None  # Later rows are geometric with this discount, or else uniform.
+    discount: float | None  # Future goals are geometrically distributed with this discount, or else uniformly.
 
 
 class Draw:
@@ -92,14 +92,14 @@ class Draw:
         return jnp.minimum(self.rows + steps, self.end)
 
     def segment(self) -> Segments:
-        """The stretch that each transition lies in, for an agent that cuts episodes into stretches."""
+        """The segment that each transition lies in, for an agent that cuts episodes into segments."""
         segments = self._index.segments
         assert segments is not None, 'The agent has no `segments` method.'
         number = jnp.searchsorted(segments.last_rows, self.rows, side='right', method='scan_unrolled')
         return Segments(*(column[number] for column in segments))
 
     def goals(self, rule: Goals) -> tuple[Array, Array]:
-        """Goal rows, and which of them were drawn from anywhere in the dataset."""
+        """The indices of goals, of shape (B,), and which of them are random states of the dataset."""
         if rule.discount is None:
             nearest = self.ahead(1)
             rows = nearest + jnp.round(self.uniform() * (self.end - nearest)).astype(jnp.int32)
@@ -108,9 +108,9 @@ class Draw:
         if rule.p_future == 1:
             return rows, jnp.zeros(self._size, bool)
         choice = self.uniform()
-        anywhere = choice >= rule.p_current + rule.p_future
+        is_random = choice >= rule.p_current + rule.p_future
         rows = jnp.where(choice < rule.p_current, self.rows, rows)
-        return jnp.where(anywhere, self._transitions()[0], rows), anywhere
+        return jnp.where(is_random, self._transitions()[0], rows), is_random
 
     def _transitions(self) -> tuple[Array, Array]:
         numbers = jax.random.randint(self.key(), (self._size,), 0, self._index.transitions[-1])

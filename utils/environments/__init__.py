@@ -1,1 +1,1 @@
-"""Environments, worker processes, scoring and video."""
+"""Environments, evaluation and video."""

@@ -34,12 +34,12 @@ class Acts(Protocol):
 
 
 class Abandoned(Exception):
-    """Scoring was told to stop. No unfinished episode is ever counted."""
+    """The evaluation was told to stop. No unfinished episode is ever counted."""
 
 
 @dataclasses.dataclass(frozen=True)
 class EvaluationSettings:
-    """How a policy is scored."""
+    """How a policy is evaluated."""
 
     episodes: int
     tasks: int | None = None
@@ -108,8 +108,8 @@ class Evaluator:
         ]
         if episodes:
             try:
-                with contextlib.closing(Evaluator(self._env_name, self._size, renders=True)) as studio:
-                    studio.play(policy, episodes, evaluation.temperature, stop)
+                with contextlib.closing(Evaluator(self._env_name, self._size, renders=True)) as renderer:
+                    renderer.play(policy, episodes, evaluation.temperature, stop)
                 say(f'Videos: {folder}')
             except UserError as error:
                 say(f'Going on without videos. {error}' + f' {RENDERING_FIX}' * (RENDERING_FIX not in str(error)))
@@ -128,7 +128,7 @@ class Evaluator:
                 self._play(policy, episodes, temperature, outcomes, stop)
             except WorkerLost as again:
                 raise WorkerLost(
-                    f'{again} That is twice, so these episodes have no score. '
+                    f'{again} That is twice, so these episodes have no result. '
                     'Check the environment and free memory, and run the same command again.'
                 ) from None
         return [outcomes[number] for number in range(len(episodes))]
@@ -193,7 +193,7 @@ class Evaluator:
                     else:
                         inputs[0, slot] = result
 
-        progress = Progress('score', len(episodes), 'episode', len(outcomes))
+        progress = Progress('evaluate', len(episodes), 'episode', len(outcomes))
         with progress, ThreadPoolExecutor(len(self._workers)) as pool:
             try:
                 running = {pool.submit(drive, worker) for worker in self._workers}
