@@ -110,7 +110,9 @@ class Hierarchical(Agent):
             'high_actor_goals': high_actor_goals,
             'high_actor_targets': jnp.where(goal_is_nearer, high_actor_goals, low_actor_goals),
         }
-        return Request(states, self.rewards(draw, value_goals) | {'goal_is_nearer': goal_is_nearer})
+        # A fork's own `request` may change these goals, so it does not get the shortcut of `at_high_actor_targets`.
+        shortcut = {'goal_is_nearer': goal_is_nearer} if type(self).request is Hierarchical.request else {}
+        return Request(states, self.rewards(draw, value_goals) | shortcut)
 
     def act(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array

@@ -18,7 +18,7 @@ from agents.parts.encoders import ENCODERS
 from agents.parts.networks import MLP, SMALL_INIT
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Draw, Goals, Request, Segments
-from utils.errors import UserError
+from utils.errors import UserError, unknown
 
 Losses = dict[str, Array]
 Config = Mapping[str, Any]
@@ -114,6 +114,8 @@ class Agent(nn.Module):
     @classmethod
     def check_config(cls, config: Config) -> None:
         """Raise `UserError` for settings that cannot work. It is called before any data is read."""
+        for key in vars(cls).get('limits', {}).keys() - config.keys():
+            raise unknown(f'setting in {cls.__name__}.limits', key, config)
         limits = {key: x for base in reversed(cls.__mro__) for key, x in vars(base).get('limits', {}).items()}
         for role in cls._roles(config):
             shares = {key: config[key] for key in goal_probabilities(role)}

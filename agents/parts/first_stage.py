@@ -29,7 +29,8 @@ def get_config() -> ConfigDict:
 
 def check_stands_for(agent: type[Agent]) -> None:
     """Refuse a fork that trains its representation in a way of its own, which the shared first stage would ignore."""
-    for name in ('dual_value', 'dual_value_loss', 'dual_critic_loss', 'dual_losses', 'num_ensembles'):
+    losses = 'dual_value', 'dual_value_loss', 'dual_critic_loss', 'dual_losses'
+    for name in (*losses, 'rewards', 'goal_rule', 'num_ensembles'):
         if inspect.getattr_static(agent, name) != inspect.getattr_static(FirstStage, name):
             raise UserError(
                 f'{agent.__name__} overrides `{name}`, but a first stage trains the built-in representation. '

@@ -6,17 +6,19 @@ from jax import Array
 from utils.data.sampler import Draw, Request
 
 
-def n_step_request(draw: Draw, goals: Array, steps: int, discount: float) -> Request:
+def n_step_request(draw: Draw, goals: Array, steps: int, discount: float, gc_negative: bool = True) -> Request:
     """What an n-step TD target needs, toward the goals at the indices `goals`, of shape (B,).
 
     The return stops after k ≤ n steps, at the goal or at the episode's end. The target is
     `rewards + discounts * masks * V(n_step_observations, value_goals)`, with rewards = −(1 − γᵏ) / (1 − γ).
+    Without `gc_negative`, the reward is γᵏ where the goal is reached, and otherwise 0.
     """
     available, distance = jnp.minimum(steps, draw.end + 1 - draw.rows), goals - draw.rows
     reached = (distance >= 0) & (distance < available)
     taken = jnp.where(reached, distance, available)
     discounts = discount**taken
-    extras = {'rewards': (discounts - 1) / (1 - discount), 'masks': 1.0 - reached, 'discounts': discounts}
+    rewards = (discounts - 1) / (1 - discount) if gc_negative else discounts * reached
+    extras = {'rewards': rewards, 'masks': 1.0 - reached, 'discounts': discounts}
     return Request({'value_goals': goals, 'n_step_observations': draw.rows + taken}, extras)
 
 

@@ -6,6 +6,7 @@
 
 import ast
 import dataclasses
+import datetime
 import functools
 import hashlib
 import importlib.machinery
@@ -14,9 +15,10 @@ import json
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from agents import FOLDER, Entry
 from utils.data.catalog import DATASETS
@@ -34,6 +36,13 @@ class Code:
     hashes: dict[str, str]  # Under `agent` and `environment`. One is absent where all of its code is as shipped.
     files: list[Path]  # Those that the hashes cover.
     edits_ours: bool  # Whether one of them is a shipped file.
+
+    def made(self, flags: Mapping[str, Any]) -> bool:
+        """Whether this is the code of the run with these flags. For format 1, no file may be newer than the run."""
+        if 'code' in flags:
+            return bool(flags['code'] == self.hashes)
+        created = datetime.datetime.fromisoformat(flags['created']).timestamp()
+        return not self.edits_ours and all(int(path.stat().st_mtime) <= created for path in self.files)
 
 
 def code_of(agent: Entry, env_name: str | None = None) -> Code:

@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import agents
+from cta.experiments.code import code_of
 from cta.experiments.record import EVALUATION, evaluation_seed
 from cta.experiments.resolve import PAPER, check_evaluation, evaluation_settings
 from cta.experiments.saved import SavedRun
@@ -32,6 +34,11 @@ def evaluate(options: EvaluateOptions) -> None:
     with contextlib.closing(Evaluator(saved.flags['env_name'], options.workers or usable_cores())) as evaluator:
         policy = saved.policy(options.agent, options.eval_on_cpu, acts=True)
         say(f'Evaluating in {saved.flags["env_name"]}, under MuJoCo {version("mujoco")}.')
+        recorded = saved.flags.get('code', {}).get('environment')
+        if recorded and recorded != code_of(agents.first_stage(), saved.flags['env_name']).hashes.get('environment'):
+            say(
+                "The environment's code has been edited since training, so this result is not comparable with eval.csv."
+            )
         print_success(saved.step, {f'of {evaluation.episodes} per task': evaluator.evaluate(policy, seed, evaluation)})
         evaluator.record_videos(policy, seed, evaluation, Path(saved.folder, 'videos'), saved.step)
 

@@ -8,6 +8,7 @@ import numpy as np
 from agents.parts.first_stage import PSI, PSI_SETTINGS, has_representation
 from cta.experiments.experiment import Experiment
 from cta.experiments.saved import SavedRun, restore
+from utils.console import say
 from utils.data.catalog import DATASETS
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints
@@ -35,6 +36,7 @@ def open_parent(experiment: Experiment) -> SavedRun | None:
             raise UserError(
                 f'{path} has {key}={theirs[key]}, but this run has {ours[key]}. Make --agent.{key} the same.'
             )
+    say(f'Taking weights from step {parent.step:,} of {parent.flags["train_steps"]:,} of {path}')
     return parent
 
 
@@ -42,13 +44,13 @@ def _environment(env_name: str | None) -> str | None:
     return DATASETS[env_name].environment if env_name in DATASETS else env_name
 
 
-def _taken(parent: SavedRun, frozen: bool) -> dict[str, np.ndarray]:
-    weights = section(parent.stored, 'params') | section(parent.stored, 'fixed')
-    return {name: x for name, x in weights.items() if not frozen or name.startswith(PSI)}
+def _weights(parent: SavedRun) -> dict[str, np.ndarray]:
+    return section(parent.stored, 'params') | section(parent.stored, 'fixed')
 
 
 def fingerprint(parent: SavedRun, frozen: bool) -> str:
-    return hashlib.sha256(b''.join(x.tobytes() for _, x in sorted(_taken(parent, frozen).items()))).hexdigest()[:16]
+    used = (x for name, x in sorted(_weights(parent).items()) if not frozen or name.startswith(PSI))
+    return hashlib.sha256(b''.join(x.tobytes() for x in used)).hexdigest()[:16]
 
 
 def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
@@ -58,11 +60,13 @@ def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
         raise UserError(f'{parent.folder} was trained on observations of shape {trained_on}, not {shape}.')
     theirs = section(parent.stored, 'constants')
     if frozen:
-        for name, x in _taken(parent, frozen).items():
-            if x.shape != fresh.fixed[name].shape:
-                raise UserError(f'{name} has shape {x.shape} in {parent.folder}, but {fresh.fixed[name].shape} here.')
+        # φ and the critic come too, so that `--restore_path` can later go on training the whole representation.
+        taken = {name: x for name, x in _weights(parent).items() if learner.agent.is_frozen(name)}
+        for name, x in taken.items():
+            if name not in fresh.fixed or x.shape != fresh.fixed[name].shape:
+                raise UserError(f"The dual representation of {parent.folder} differs from this agent's, at {name}.")
         constants = fresh.constants | {name: x for name, x in theirs.items() if name.startswith('observation_')}
-        return fresh._replace(fixed=fresh.fixed | _taken(parent, frozen), constants=constants)
+        return fresh._replace(fixed=fresh.fixed | taken, constants=constants)
     spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])
     state = restore(dataclasses.replace(learner, agent=learner.agent.clone(spec=spec)), parent.stored, parent.folder)
     # The optimiser starts afresh, so that a decaying schedule does too. What the parent kept frozen now trains.

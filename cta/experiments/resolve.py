@@ -131,10 +131,9 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
 
     if not code.hashes:
         return named_by(keys)
-    # Format 1 recorded no code. Such a run takes the user's files as they are when it first goes on.
-    recorded = [read_flags(path.parent).get('code', code.hashes) for path in named_by(keys).glob('sd*/flags.json')]
-    same = recorded and not code.edits_ours and all(hashes == code.hashes for hashes in recorded)
-    return named_by(keys if same else [*keys, 'code'])
+    # Format 1 left the code out of the folder's name.
+    earlier = [read_flags(path.parent) for path in named_by(keys).glob('sd*/flags.json')]
+    return named_by(keys if earlier and all(map(code.made, earlier)) else [*keys, 'code'])
 
 
 def _first_stage(options: TrainOptions, config: dict[str, Any]) -> Experiment:

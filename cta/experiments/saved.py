@@ -1,6 +1,7 @@
 """Open a run that has been saved."""
 
 import dataclasses
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -48,24 +49,33 @@ class SavedRun:
         cache_compilations()
         config: dict[str, Any] = {key: tuple(x) if isinstance(x, list) else x for key, x in self.flags['agent'].items()}
         name, file = config.pop('agent_name'), self.flags['agent_file']
-        if not agent and file and not Path(file).is_file():
-            raise UserError(f'{self.folder} was trained with {file}, which is gone. Say where it is with --agent.')
-        entry = (
-            agents.first_stage() if (name, file) == (agents.FIRST_STAGE, None) else agents.find(agent or file or name)
-        )
+        entry = agents.first_stage() if (name, file) == (agents.FIRST_STAGE, None) else self._entry(agent, name, file)
         if acts and entry == agents.first_stage():
             raise UserError(f'{self.folder} holds only a dual representation, and cannot act. Use it with --dual_from.')
         if entry.name != name:
             raise UserError(f'{self.folder} is a checkpoint of another agent: {name}, not {entry.name}.')
-        code = self.flags.get('code')
-        if not agent and code is not None and code.get('agent') != code_of(entry).hashes.get('agent'):
-            copy = f' Its code as it was is in {self.folder / "code"}.' * ('agent' in code)
-            raise UserError(
-                f'The code of {name} has been edited since {self.folder} was trained.{copy} '
-                f'Undo the edit, or name the file to use, as in --agent={file or name}.'
-            )
         spec = self.flags['spec'] | {'observation_shape': tuple(self.flags['spec']['observation_shape'])}
         learner = Learner(
             entry.build(entry.module.get_config().to_dict() | config, Spec(**spec)), self.flags['train_steps']
         )
         return Policy(learner, restore(learner, self.stored, self.folder), on_cpu)
+
+    def _entry(self, given: str | None, name: str, file: str | None) -> agents.Entry:
+        """The agent's code must be what the run recorded, unless the user names a file other than the run's copy."""
+        if not given and file and not Path(file).is_file():
+            raise UserError(f'{self.folder} was trained with {file}, which is gone. Say where it is with --agent.')
+        copy, recorded = self.folder.resolve() / 'code', self.flags.get('code', {})
+        from_copy = bool(given and Path(given).expanduser().resolve().is_relative_to(copy))
+        paths, sys.path = sys.path, [str(copy)] * from_copy + sys.path  # The copy imports the copies beside it.
+        try:
+            entry = agents.find(given or file or name)
+            checked = 'code' in self.flags and (from_copy or not given)
+            if checked and recorded.get('agent') != code_of(entry).hashes.get('agent'):
+                kept = f' Its code as it was is in {copy}.' * ('agent' in recorded and not from_copy)
+                raise UserError(
+                    f'The code of {name} has been edited since {self.folder} was trained.{kept} '
+                    f'Undo the edit, or name the file to use, as in --agent={file or name}.'
+                )
+        finally:
+            sys.path = paths
+        return entry

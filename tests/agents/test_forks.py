@@ -11,6 +11,7 @@ import agents
 import cta
 from agents.parts import published
 from agents.parts.agent import Spec
+from utils.data.sampler import Index
 from utils.training.compilation import jit_once
 
 FORKS = FIXTURES / 'forks'
@@ -104,3 +105,20 @@ def test_the_published_defaults_are_those_of_each_agents_file(name):
     config = entry.module.get_config().to_dict()
     assert entry.kind.settings_from == name
     assert config == {key: published.defaults(name).get(key, value) for key, value in config.items()}
+
+
+def test_a_misspelt_limit_is_refused(cli, tmp_path):
+    source = "from agents.gcbc import GCBC, get_config\nclass Mine(GCBC):\n    limits = {'batch_sise': None}\n"
+    (tmp_path / 'mine.py').write_text(source)
+    stderr = cli(f'--agent={tmp_path}/mine.py', '--env_name=scene-play-v0', '--dry_run', ok=False).stderr
+    assert "Did you mean 'batch_size'" in stderr
+
+
+def test_a_fork_with_its_own_request_gets_the_subgoals_that_it_asks_for(tmp_path):
+    source = 'from agents.cta import CTA, get_config\nclass Mine(CTA):\n'
+    (tmp_path / 'mine.py').write_text(source + '    def request(self, draw): return super().request(draw)\n')
+    for agent, shortcut in (('cta', True), (f'{tmp_path}/mine.py', False)):
+        sampler = small.learner(agent, Spec((2,), 1)).sampler
+        assert (
+            'goal_is_nearer' in jax.eval_shape(sampler.pick, Index.smallest(), jax.random.key(0)).extras
+        ) == shortcut

@@ -32,6 +32,8 @@ def test_an_n_step_return_stops_at_the_goal_and_at_the_episodes_end(draw, steps)
         expected.append((row, reward, discount, mask))
     got = states['n_step_observations'], extras['rewards'], extras['discounts'], extras['masks']
     np.testing.assert_allclose(np.transpose(got), expected, atol=1e-5)
+    positive = n_step_request(draw, goals, steps, 0.9, gc_negative=False).extras['rewards']
+    np.testing.assert_allclose(positive, [discount * (1 - mask) for *_, discount, mask in expected], atol=1e-5)
 
 
 def test_a_chunk_is_masked_past_the_episodes_last_action(draw):

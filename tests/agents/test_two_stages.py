@@ -80,4 +80,7 @@ def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):
     [run] = small.run_dirs(cli(*flags, '--agent.lr=1e-12', f'--restore_path={parent}', '--seed=5'))
     before, after = small.weights(parent, ''), small.weights(run, '')
     np.testing.assert_allclose(after['params/dual/psi/0/kernel'], before['fixed/dual/psi/0/kernel'], atol=1e-8)
+    [first] = tmp_path.glob('exp/Debug/*/dual-*/sd000')
+    phi = 'params/dual/phi/0/kernel'
+    np.testing.assert_allclose(after[phi], small.weights(first)[phi], atol=1e-8)
     np.testing.assert_allclose(after['params/actor/0/kernel'], before['params/actor/0/kernel'], atol=1e-8)

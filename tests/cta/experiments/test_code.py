@@ -1,6 +1,7 @@
 """Changed code is another experiment. Comments and upgrades are no change."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -60,7 +61,10 @@ def test_an_edited_agent_starts_afresh_and_its_old_run_opens_with_its_own_code(c
     with pytest.raises(cta.UserError, match='has been edited since'):
         cta.load(first)
     assert (first / 'code' / 'mine.py').read_text() == AGENT
+    edit('scaling.py', '1', '20')
+    del sys.modules['scaling']
     assert cta.load(first, agent=first / 'code' / 'mine.py').act([0, 0], [1, 1]).shape == (2,)
+    assert sys.modules['scaling'].SCALE == 1
 
 
 def test_an_edit_to_a_file_that_the_agent_imports_counts(cli, folder_of):
@@ -99,6 +103,10 @@ def test_a_released_run_of_an_outside_agent_keeps_its_folder_until_the_file_is_e
         [run] = small.run_dirs(cli(*command))
     flags = json.loads((run / 'flags.json').read_text()) | {'format_version': 1}
     (run / 'flags.json').write_text(json.dumps({key: x for key, x in flags.items() if not key.startswith('code')}))
+    written = Path('my_agent.py').stat().st_mtime
+    os.utime('my_agent.py', (written + 3600,) * 2)  # The run recorded no code, so a newer file may be another.
+    assert folder_of(*command) != str(run)
+    os.utime('my_agent.py', (written,) * 2)
     assert 'Resuming at step 2' in cli(*command, '--train_steps=4').stderr
     edit('my_agent.py', 'steps = 1 +', 'steps = 2 +')
     assert folder_of(*command) != str(run)
