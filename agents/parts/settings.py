@@ -20,6 +20,7 @@ def quick(data: DatasetSpec | None) -> dict[str, Any]:
         settings['dataset_episodes'] = round(150_000 / (data.episode_rows - 1))
     if data and data.family == 'pointmaze':  # A subgoal gains about 20 in value and a step about 1.
         settings |= {'high_alpha': 1.0, 'low_alpha': 10.0}
+        settings['dual_steps'] = 6000  # In so short a run, a policy that learns beside its representation does worse.
     return settings
 
 

@@ -60,6 +60,7 @@ def test_hyperparameters_sh_spells_out_what_the_bare_commands_use(resolved):
         ),
         ('--env_name=antmaze-large-navigate-v0', {'borrowed_settings': "OGBench's hiql on this dataset"}),
         (f'{SCENE} --preset=quick --agent.rank 2 --train_steps=7', {'rank': 2, 'train_steps': 7, 'standardize': True}),
+        ('--env_name=pointmaze-medium-navigate-v0 --preset=quick', {'dual_steps': 6000}),
         (f'{SCENE} --preset=laptop', {'dual_steps': 40_000, 'standardize': False}),
         (f'{SCENE} --preset=laptop --dual_steps=0', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --dual_from=x', {'dual_steps': None}),

@@ -59,7 +59,7 @@ def test_ctrl_c_keeps_the_finished_episodes(fork, tmp_path):
     process = fork(*SWITCHES, '--workers=1', f'--out={tmp_path}/data.npz')
     process.until(lambda: any(tmp_path.glob('.*.parts/0-0.npz')))
     os.kill(process.pid, signal.SIGINT)
-    assert 'The same command goes on' in process.ends(130)
+    assert 'The same command resumes' in process.ends(130)
     assert any(tmp_path.glob('.*.parts/0-0.npz'))
 
 
