@@ -117,7 +117,7 @@ class Dataset:
         """Each observation column's mean and standard deviation."""
         mean = self.observations.mean(0, dtype=np.float64)
         squares = sum(np.square(chunk - mean).sum(0) for _, chunk in chunks(self.observations))
-        return mean.astype(np.float32), np.sqrt(squares / len(self.observations)).astype(np.float32)
+        return mean.astype(np.float32), np.asarray(np.sqrt(squares / len(self.observations)), np.float32)
 
     def describe(self) -> str:
         lengths, (low, high) = self.lengths, self.action_range()
