@@ -1,6 +1,7 @@
 """Refuse data that is well formed, but would train a wrong policy."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def _refuse_short_episodes(dataset: Dataset) -> None:
 
 
 def _refuse_sentinels(dataset: Dataset) -> None:
-    tables = {} if dataset.pixels else {'observations': (dataset.observations, dataset.observation_range, True)}
+    tables: dict[str, Any] = {} if dataset.pixels else {'observations': (dataset.observations, dataset.observation_range, True)}
     if dataset.actions.ndim == 2:
         tables['actions'] = dataset.actions, dataset.action_range(), dataset.starts_transition
     for key, (table, extremes, used) in tables.items():
