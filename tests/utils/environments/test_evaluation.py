@@ -107,7 +107,7 @@ def command(tmp_path):
 
 
 def test_an_episode_that_did_not_finish_is_never_counted(faults, cli, command, tmp_path):
-    for names, cause in ((['die.1', 'die.2'], 'these episodes have no score'), (['raise'], 'the simulator broke')):
+    for names, cause in ((['die.1', 'die.2'], 'these episodes have no result'), (['raise'], 'the simulator broke')):
         for name in names:
             (faults / name).touch()
         assert cause in cli(*command, ok=False).stderr
