@@ -36,7 +36,9 @@ def _refuse_short_episodes(dataset: Dataset) -> None:
 
 
 def _refuse_sentinels(dataset: Dataset) -> None:
-    tables: dict[str, Any] = {} if dataset.pixels else {'observations': (dataset.observations, dataset.observation_range, True)}
+    tables: dict[str, Any] = (
+        {} if dataset.pixels else {'observations': (dataset.observations, dataset.observation_range, True)}
+    )
     if dataset.actions.ndim == 2:
         tables['actions'] = dataset.actions, dataset.action_range(), dataset.starts_transition
     for key, (table, extremes, used) in tables.items():

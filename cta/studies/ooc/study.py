@@ -103,7 +103,11 @@ def _prepare(study: Study, experiment: Experiment, data: Data) -> tuple[Path, Co
     before, after = (detect(study.layout, x.observations, x.last_rows) for x in (whole, left))
     contexts = find_contexts(study, before, after)
     total, kept = (int(x.starts_transition.sum()) for x in (whole, left))
-    record: dict[str, Any] = study.record() | {'env_name': experiment.env_name, 'data': data.record(), 'transitions': [total, kept]}
+    record: dict[str, Any] = study.record() | {
+        'env_name': experiment.env_name,
+        'data': data.record(),
+        'transitions': [total, kept],
+    }
     rows = [['withheld pair', 'events before', 'after', 'same task in other contexts, after']]
     for pair, entry in zip(study.pairs, record['pairs'], strict=True):
         found, missed = (int(events.match(pair.task, pair.context).sum()) for events in (before, after))
