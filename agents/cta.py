@@ -53,7 +53,7 @@ class Hierarchical(Agent):
         return self.actor_mlp(out_dim)
 
     def subgoal_rep(self, batch: Batch, state: str, goal: str) -> Array:
-        """z(s, g), of shape (B, rep_dim)."""
+        """z(s, g), of shape (B, rep_dim). The goal is `self.goal(batch, goal)`, as its key may be a whole state's."""
         raise NotImplementedError
 
     def mean_value(self, batch: Batch, state: str, goal: str) -> Array:
@@ -118,13 +118,12 @@ class Hierarchical(Agent):
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:
         high_key, low_key = jax.random.split(key)
-        z = self.high_policy({'s': observations, 'g': goals}, 's', 'g').sample(high_key, temperature)
-        return self.action_policy(self.low_actor(observations, length_normalize(z))).sample(
-            low_key, temperature
-        ), memory
+        high_policy = self.high_policy({'observations': observations, 'goals': goals}, 'observations', 'goals')
+        z = length_normalize(high_policy.sample(high_key, temperature))
+        return self.action_policy(self.low_actor(observations, z)).sample(low_key, temperature), memory
 
     def state_value(self, observations: Array, goals: Array) -> Array | None:
-        return self.mean_value({'s': observations, 'g': goals}, 's', 'g')
+        return self.mean_value({'observations': observations, 'goals': goals}, 'observations', 'goals')
 
 
 def at_high_actor_targets(batch: Batch, function: Callable[[str], Array]) -> Array:

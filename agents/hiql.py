@@ -18,7 +18,7 @@ class HIQL(Hierarchical):
 
     def subgoal_rep(self, batch: Batch, state: str, goal: str) -> Array:
         """z(s, g) = η([s, g]), scaled to length √rep_dim."""
-        return length_normalize(self.eta(batch[state], batch[goal]))
+        return length_normalize(self.eta(batch[state], self.goal(batch, goal)))
 
     def high_policy(self, batch: Batch, state: str, goal: str) -> Gaussian:
         """π_h(· | s, g)."""

@@ -11,7 +11,7 @@ from agents.parts.agent import Losses, base_config
 from agents.parts.config import NON_NEGATIVE, Limit, goal_config
 from agents.parts.flat import Flat
 from agents.parts.networks import MLP, stop_gradient_params
-from utils.data.sampler import Batch
+from utils.data.sampler import Batch, is_goal
 
 GROUP = 8
 
@@ -53,11 +53,23 @@ class QRL(Flat):
         super().setup()
         self.value = Quasimetric(self.mlp(self.config.value_hidden_dims, self.config.latent_dim))
         self.dynamics = self.mlp(self.config.value_hidden_dims, self.config.latent_dim)
+        self.goal_phi = self.mlp(self.config.value_hidden_dims, self.config.latent_dim)
         self.log_lambda = self.param('log_lambda', nn.initializers.zeros, ())
 
+    def latent(self, batch: Batch, name: str) -> Array:
+        """φ of these states or goals. Goals that are only some columns of a state have an encoder of their own."""
+        return (self.goal_phi if self.spec.goal_columns and is_goal(name) else self.value.phi)(batch[name])
+
     def violation(self, latents: Batch) -> Array:
-        """c = mean relu(D(φ(s), φ(s')) − 1)²: by how much one step costs more than 1."""
-        return jnp.square(nn.relu(self.value(latents['observations'], latents['next_observations']) - 1)).mean()
+        """c = mean relu(D(φ(s), φ(s')) − 1)²: by how much one step costs more than 1.
+
+        With goal columns, the way from s to the goal that it achieves must cost 0, so its squared cost is added.
+        """
+        s = latents['observations']
+        violation = jnp.square(nn.relu(self.value(s, latents['next_observations']) - 1)).mean()
+        if self.spec.goal_columns:
+            violation += jnp.square(self.value(s, latents['achieved_goals'])).mean()
+        return violation
 
     def value_loss(self, latents: Batch) -> Array:
         """mean 100·softplus(5 − D(φ(s), φ(g)) / 100) + sg(λ)·c, which pushes goals apart under the constraint."""
@@ -85,14 +97,17 @@ class QRL(Flat):
 
     def losses(self, batch: Batch, key: Array) -> Losses:
         states = 'observations', 'next_observations', 'value_goals', 'actor_goals'
-        latents = batch | {name: self.value.phi(batch[name]) for name in states}  # The batch with φ for each state.
+        latents = batch | {name: self.latent(batch, name) for name in states}  # The batch with φ for each state.
+        if self.spec.goal_columns:
+            latents['achieved_goals'] = self.goal_phi(self.as_goal(batch['observations']))
         losses = {'value': self.value_loss(latents), 'lambda': self.lambda_loss(latents)}
         if self.config.actor_loss == 'ddpgbc':
             losses['dynamics'] = self.dynamics_loss(latents)
         return losses | {'actor': self.actor_loss(batch, latents)}
 
     def state_value(self, observations: Array, goals: Array) -> Array | None:
-        return -self.value(self.value.phi(observations), self.value.phi(goals))
+        pair = {'observations': observations, 'goals': goals}
+        return -self.value(self.latent(pair, 'observations'), self.latent(pair, 'goals'))
 
 
 def get_config() -> ConfigDict:

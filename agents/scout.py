@@ -90,6 +90,21 @@ class Scout(Agent):
             observations = observations * self.constant('observation_scale') + self.constant('observation_mean')
         return observations[..., -self.spec.observation_shape[0] :]
 
+    def raw_goal(self, goal: Array) -> Array:
+        """The goal as a state (D,) in the data's units. Columns that it does not name are those of the home pose."""
+        if not self.spec.goal_columns:
+            return self.raw_state(goal)
+        if self.config.standardize:
+            scale, mean = (self.as_goal(self.constant(f'observation_{x}')) for x in ('scale', 'mean'))
+            goal = goal * scale + mean
+        return jnp.asarray(self.skills.home).at[np.array(self.spec.goal_columns)].set(goal)
+
+    def goal_error(self, objects: Array, goal: Array) -> Array:
+        """How far objects (..., O) are from the goal's (O,). It is 0 in the columns that the goal does not name."""
+        if not self.spec.goal_columns:
+            return objects - goal
+        return (objects - goal) * jnp.isin(self.skills.object_columns, np.array(self.spec.goal_columns))
+
     def apply_skill(self, objects: Array, skills: Array, targets: Array) -> Array:
         """Objects (..., O) after skills (...) with targets (..., O). Binary columns flip, and the context stays."""
         targets = jnp.where(self.skills.binary, self.skills.binary_sum - objects, targets)
@@ -173,8 +188,10 @@ class Scout(Agent):
             doubt = jnp.exp(2 * (DOUBTFUL_LOGIT - logits.reshape(after.shape[:2])))
             return after, 1 + doubt + FORBIDDEN_COST * violated
 
-        width, depth = self.config.beam, self.config.plan_steps
-        return beam_search(objects, expand, lambda end: GOAL_COST * jnp.square(end - goal).sum(-1), width, depth)
+        def end_cost(end: Array) -> Array:
+            return GOAL_COST * jnp.square(self.goal_error(end, goal)).sum(-1)
+
+        return beam_search(objects, expand, end_cost, self.config.beam, self.config.plan_steps)
 
     @nn.nowrap
     def empty_memory(self) -> Memory:
@@ -219,9 +236,9 @@ class Scout(Agent):
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:
         """B is 1 here: the caller maps this over episodes."""
-        found, state, goal = self.skills, self.raw_state(observations[0]), self.raw_state(goals[0])
+        found, state, goal = self.skills, self.raw_state(observations[0]), self.raw_goal(goals[0])
         now = self.advance_plan(ravel_pytree(self.empty_memory())[1](memory[0]), state, goal)
-        near = jnp.abs(found.objects(state) - found.objects(goal)) < GOAL_TOLERANCE
+        near = jnp.abs(self.goal_error(found.objects(state), found.objects(goal))) < GOAL_TOLERANCE
         at_goal, backing_off = near.all() & (now.rest_steps >= SETTLE_STEPS), now.elapsed < 0
         skill = jnp.where(at_goal | backing_off, len(found.masks), self.current_skill(now))
         target = jnp.select([at_goal, backing_off], [goal, found.home], now.target)

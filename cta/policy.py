@@ -35,11 +35,11 @@ _step = jax.jit(policy_step, static_argnums=0)
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _of_pair(learner: Learner, method: Any, state: State, *pair: Array) -> Any:
-    return learner.apply(state, method, *(learner.observe(state.constants, x) for x in pair))
+    return learner.apply(state, method, *learner.observe_pair(state.constants, *pair))
 
 
 def _analogy(agent: Any, observations: Array, goals: Array) -> Any:
-    return agent.analogy({'s': observations, 'g': goals}, 's', 'g')
+    return agent.analogy({'observations': observations, 'goals': goals}, 'observations', 'goals')
 
 
 class Policy:

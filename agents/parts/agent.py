@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import chex
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +18,7 @@ from agents.parts.distributions import Categorical, Gaussian
 from agents.parts.encoders import ENCODERS
 from agents.parts.networks import MLP, SMALL_INIT
 from utils.data.dataset import Dataset
-from utils.data.sampler import Batch, Draw, Goals, Request, Segments
+from utils.data.sampler import Batch, Draw, Goals, Request, Segments, is_goal
 from utils.errors import UserError, unknown
 
 Losses = dict[str, Array]
@@ -31,6 +32,11 @@ class Spec:
     observation_shape: tuple[int, ...]  # Of one frame.
     action_dim: int  # The number of actions, where they are discrete.
     frozen_dual: bool = False  # Whether the dual representation was trained beforehand.
+    goal_columns: tuple[int, ...] | None = None  # The columns of a state that make a goal, where that is not all of it.
+
+    def __post_init__(self) -> None:
+        if self.goal_columns is not None:  # `flags.json` holds a list.
+            object.__setattr__(self, 'goal_columns', tuple(self.goal_columns))
 
 
 def base_config(**settings: Any) -> ConfigDict:
@@ -144,6 +150,26 @@ class Agent(nn.Module):
                 f"This run has no constant '{name}'. If {type(self).__name__}'s code has changed since, train it again."
             )
         return jnp.asarray(self.get_variable('constants', name))
+
+    @nn.nowrap
+    def as_goal(self, states: Array) -> Array:
+        """Whole states (..., size) as goals (..., goal_dim): the goal columns of the newest frame, or else all."""
+        if self.spec.goal_columns is None:
+            return states
+        (size,) = self.spec.observation_shape
+        chex.assert_axis_dimension(states, -1, size * (self.config.frame_stack or 1))  # JAX would clamp the indices.
+        return states[..., np.array(self.spec.goal_columns) - size]
+
+    @nn.nowrap
+    def goal(self, batch: Batch, name: str) -> Array:
+        """`batch[name]` as a goal, whether the name is that of goals or of whole states."""
+        return batch[name] if is_goal(name) else self.as_goal(batch[name])
+
+    @property
+    def goal_dim(self) -> int:
+        """The size of a goal's last axis."""
+        whole = self.spec.observation_shape[-1] * (self.config.frame_stack or 1)
+        return len(self.spec.goal_columns) if self.spec.goal_columns else whole
 
     def log(self, **values: Array) -> None:
         """Put the means of these in `train.csv`."""

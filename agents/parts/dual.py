@@ -70,21 +70,27 @@ class DualRepresentation(Agent):
             return {}
         return {'dual_value': self.dual_value_loss(batch), 'dual_critic': self.dual_critic_loss(batch)}
 
-    def embed(self, observations: Array) -> Array:
-        """ψ(x) = sg(meanᵢ ψᵢ(x)), of shape (B, dual_dim). Everything downstream reads this."""
+    def embed(self, goals: Array) -> Array:
+        """ψ(g) = sg(meanᵢ ψᵢ(g)), of shape (B, dual_dim). Everything downstream reads this."""
         # On a CPU, `mean` would be fused into the last matrix product, and slow it down.
-        return functools.reduce(jnp.add, stop_gradient(self.dual.psi(observations))) / self.num_ensembles
+        return functools.reduce(jnp.add, stop_gradient(self.dual.psi(goals))) / self.num_ensembles
 
     @nn.nowrap
     def with_embeddings(self, batch: Batch, *names: str) -> Batch:
         """The batch with ψ of these states under `embeddings`. The trainer looks up a frozen ψ in a table."""
-        return batch if 'embeddings' in batch else batch | {'embeddings': {x: self.embed(batch[x]) for x in names}}
+        if 'embeddings' in batch:
+            return batch
+        return batch | {'embeddings': {name: self.embed(self.goal(batch, name)) for name in names}}
 
     @nn.nowrap
     def analogy(self, batch: Batch, state: str, goal: str) -> Array:
-        """α(s, g) = ψ(g) − ψ(s), of shape (B, dual_dim). It is exactly 0 where g is s, however each was rounded."""
+        """α(s, g) = ψ(g) − ψ(s), of shape (B, dual_dim). It is exactly 0 where g is s, however each was rounded.
+
+        Where a goal is only some columns of a state, ψ reads those columns of s too.
+        """
         psi = self.with_embeddings(batch, state, goal)['embeddings']
-        same = (batch[state] == batch[goal]).reshape(*psi[state].shape[:-1], -1).all(-1, keepdims=True)
+        same = self.goal(batch, state) == self.goal(batch, goal)
+        same = same.reshape(*psi[state].shape[:-1], -1).all(-1, keepdims=True)
         return jnp.where(same, 0, psi[goal] - psi[state])
 
     @nn.nowrap

@@ -12,8 +12,8 @@ def check_acts(learner: Learner, state: State) -> None:
     """Trace the agent's `act`, which computes nothing. An error in the agent's own code keeps its traceback."""
     agent, one = learner.agent, learner.input
     name, size = type(agent).__name__, agent.memory_size()
-    observations = np.zeros((1, *one.shape), one.dtype)
-    inputs = observations, observations, np.zeros((1, size), np.float32), jax.random.key(0), np.float32(0)
+    observations, goals = (np.zeros((1, *x.shape), x.dtype) for x in (one, learner.goal_input))
+    inputs = observations, goals, np.zeros((1, size), np.float32), jax.random.key(0), np.float32(0)
     actions, memory = jax.eval_shape(lambda state, *inputs: learner.apply(state, 'act', *inputs), state, *inputs)
     expected = () if agent.config.discrete else (agent.spec.action_dim,)
     if actions.shape[1:] != expected:

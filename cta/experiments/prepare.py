@@ -13,7 +13,7 @@ from utils.data.dataset import Dataset
 from utils.data.faults import refuse_faults
 from utils.data.units import converted, is_channels_first, units_in
 from utils.environments import mismatch
-from utils.environments.episodes import Spaces, View
+from utils.environments.episodes import Spaces, View, networks_goal_columns
 from utils.environments.fit import check_validation, fit
 from utils.errors import UserError
 from utils.training.state import Arrays
@@ -27,6 +27,10 @@ class Prepared:
     validation: Dataset | None
     action_dim: int
     constants: Arrays
+
+    @property
+    def goal_columns(self) -> tuple[int, ...] | None:
+        return networks_goal_columns(self.constants)
 
 
 def prepare(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 
 from utils.errors import UserError, unknown
 
@@ -12,6 +13,9 @@ TABLE1 = tuple(
         *('puzzle-3x3', 'puzzle-4x4', 'puzzle-4x5', 'puzzle-4x6'),
     )
 )
+ARM = 19  # In the manipulation environments, a state starts with this many columns for the arm.
+CUBES = {'single': 1, 'double': 2, 'triple': 3, 'quadruple': 4, 'octuple': 8}
+STATE_SIZES = {'pointmaze': 2, 'antmaze': 29, 'humanoidmaze': 69, 'antsoccer': 42, 'scene': 40, 'switches': 6}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +60,24 @@ class DatasetSpec:
     @property
     def pixels(self) -> bool:
         return self.visual or self.discrete
+
+    @property
+    def observation_size(self) -> int:
+        """The number of columns in a state. Images have none."""
+        if self.family == 'cube':
+            return ARM + 9 * CUBES[self.size]
+        if self.family == 'puzzle':
+            return ARM + 4 * math.prod(map(int, self.size.split('x')))
+        return STATE_SIZES[self.family]
+
+    @property
+    def oracle_columns(self) -> tuple[int, ...]:
+        """The columns of a state that equal OGBench's oracle goal representation, in its order."""
+        if self.family == 'cube':
+            return tuple(ARM + 9 * cube + axis for cube in range(CUBES[self.size]) for axis in range(3))
+        if self.family == 'puzzle':
+            return tuple(range(ARM + 1, self.observation_size, 4))
+        return {'scene': (19, 20, 21, 29, 33, 36, 38), 'antsoccer': (15, 16)}.get(self.family, (0, 1))
 
     @property
     def can_generate(self) -> bool:

@@ -22,8 +22,13 @@ SHIFT = 3  # Pixels by which an image may move.
 #   high_actor_goals                  their actor goal;
 #   high_actor_targets                and the subgoal on the way to it, which is that goal where `goal_is_nearer`.
 #   embeddings                        ψ of each of these states, by its key, in agents with a dual representation.
-# An agent's `request` may add any other key.
+# An agent's `request` may add any other key. In a run with goal columns, states whose key ends in `goals` have only
+# those columns, and all others are whole.
 Batch = dict[str, Any]
+
+
+def is_goal(name: str) -> bool:
+    return name.endswith('goals')
 
 
 class Segments(NamedTuple):

@@ -27,6 +27,12 @@ class Spaces:
     fault: str | None = None  # A trial episode showed this reason why the environment cannot be evaluated.
 
 
+def networks_goal_columns(constants: Mapping[str, Any]) -> tuple[int, ...] | None:
+    """The columns that the networks of a run with these constants take as a goal, or None for a whole state."""
+    cut = 'goal_columns' in constants and 'goal_bank' not in constants
+    return tuple(np.asarray(constants['goal_columns']).tolist()) if cut else None
+
+
 @dataclasses.dataclass(frozen=True)
 class View:
     """How a policy wants its observations."""

@@ -13,8 +13,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
 
 from utils.data.dataset import Dataset
-from utils.data.sampler import Batch, Index, Sampler
+from utils.data.sampler import Batch, Index, Sampler, is_goal
 from utils.training.state import Arrays, State, Stream, stream_key
+
+MOMENTS = ('observation_mean', 'observation_scale')  # The constants that standardise observations.
 
 
 def online_name(name: str) -> str:
@@ -45,6 +47,10 @@ class Learner:
         """One observation as the agent gets it, with its frames stacked."""
         *image, channels = self.agent.spec.observation_shape
         return jax.ShapeDtypeStruct((*image, channels * self.sampler.frame_stack), jnp.uint8 if image else jnp.float32)
+
+    @property
+    def goal_input(self) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((*self.input.shape[:-1], self.agent.goal_dim), self.input.dtype)
 
     def constants(self, dataset: Dataset) -> dict[str, np.ndarray]:
         constants = self.agent.statistics(dataset)
@@ -111,7 +117,7 @@ class Learner:
             actions, memory = self.apply(state, 'act', observation[None], goal[None], memory[None], key, temperature)
             return actions[0], memory[0]
 
-        observations, goals = (self.observe(state.constants, x) for x in (observations, goals))
+        observations, goals = self.observe_pair(state.constants, observations, goals)
         actions, memory = jax.vmap(one)(observations, goals, memory, keys)
         if self.agent.config.discrete:
             return actions, memory
@@ -121,17 +127,23 @@ class Learner:
         return actions, memory
 
     def embed(self, state: State, observations: Array) -> Array:
-        """ψ, for an agent with a dual representation."""
-        return self.apply(state, 'embed', self.observe(state.constants, observations))
+        """ψ of whole states, for an agent with a dual representation."""
+        return self.apply(state, 'embed', self.agent.as_goal(self.observe(state.constants, observations)))
 
     def observe(self, constants: Mapping[str, Any], observations: Array) -> Array:
         if 'observation_mean' not in constants:
             return observations
         return (observations - constants['observation_mean']) / constants['observation_scale']
 
+    def observe_pair(self, constants: Mapping[str, Any], observations: Array, goals: Array) -> tuple[Array, Array]:
+        """Observations, and goals of the shape `goal_input`, both standardised."""
+        of_goals = {name: self.agent.as_goal(x) for name, x in constants.items() if name in MOMENTS}
+        return self.observe(constants, observations), self.observe(of_goals, goals)
+
     def _prepare(self, constants: Mapping[str, Any], batch: Batch) -> Batch:
-        """The batch with its observations standardised, and its actions within [-1, 1] or one-hot."""
+        """The batch with its observations standardised, its goals cut, and its actions within [-1, 1] or one-hot."""
         states = {name: self.observe(constants, x) for name, x in batch.items() if name in self._state_names}
+        states |= {name: self.agent.as_goal(x) for name, x in states.items() if is_goal(name)}
         actions = batch['actions']
         if self.agent.config.discrete:
             actions = jax.nn.one_hot(actions, self.agent.spec.action_dim)

@@ -24,7 +24,7 @@ DUAL_VALUE, VALUE = 'φ(s)·ψ(g)', 'V(s, g)'
 @functools.partial(jax.jit, static_argnums=0)
 def _dual_value(learner: Learner, state: State, *pair: Array) -> Any:
     # The mean of the members' products: a member's φ has no meaning with another member's ψ.
-    return learner.apply(state, 'dual_value', *(learner.observe(state.constants, x) for x in pair)).mean(0)
+    return learner.apply(state, 'dual_value', *learner.observe_pair(state.constants, *pair)).mean(0)
 
 
 def value_functions(policy: Policy) -> dict[str, PairFunction]:
