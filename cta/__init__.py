@@ -1,23 +1,25 @@
-"""CTA in a program: train from arrays, load a run's policy, or export it.
+"""CTA in a program: train from arrays, load or export a run's policy, and read results.
 
 JAX is imported on the first call, so that `cta report` and `--help` start without it.
 """
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cta.options import ExportOptions, TrainOptions
+from cta.options import ExportOptions, Names, ReportOptions, TrainOptions
 from utils.errors import UserError
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
+    from pandas import DataFrame
 
     from cta.policy import Policy
 
-__all__ = ['Policy', 'UserError', 'export', 'load', 'train']
+__all__ = ['Policy', 'UserError', 'curves', 'export', 'figures', 'load', 'results', 'train']
 
 PathLike = str | os.PathLike[str]
 
@@ -56,6 +58,42 @@ def export(run_dir: PathLike, out: PathLike, **options: Any) -> None:
     from cta.experiments.export import export
 
     export(ExportOptions.of(run_dir=run_dir, out=out, **options))
+
+
+def results(*dirs: PathLike, agents: str | Names | None = None, env_names: str | Names | None = None) -> 'DataFrame':
+    """One row for each run under `dirs`, with its score in percent and its settings. Pool only rows of one `label`."""
+    from cta.report import frames
+
+    return frames.results(_report_options(dirs, agents, env_names))
+
+
+def curves(*dirs: PathLike, agents: str | Names | None = None, env_names: str | Names | None = None) -> 'DataFrame':
+    """One row for each evaluation of each run under `dirs`, with its step, wall time and success in percent."""
+    from cta.report import frames
+
+    return frames.curves(_report_options(dirs, agents, env_names))
+
+
+def figures(
+    *dirs: PathLike,
+    agents: str | Names | None = None,
+    env_names: str | Names | None = None,
+    ablation: str | None = None,
+    figure_width: float | None = None,
+) -> dict[str, 'Figure']:
+    """The figures of `cta report`, by the names of their files. Nothing is written."""
+    from cta.report.report import figures
+
+    return figures(_report_options(dirs, agents, env_names, ablation=ablation, figure_width=figure_width))
+
+
+def _report_options(
+    dirs: Sequence[PathLike], agents: str | Names | None, env_names: str | Names | None, **options: Any
+) -> ReportOptions:
+    if not dirs or not all(isinstance(path, str | os.PathLike) for path in dirs):
+        raise UserError("Name each folder that holds runs as an argument of its own, as in ('exp', 'old_runs').")
+    given = ReportOptions.of(dirs=dirs[0], **options)
+    return dataclasses.replace(given, dirs=list(map(Path, dirs)), agents=agents, env_names=env_names)
 
 
 def __getattr__(name: str) -> Any:

@@ -4,13 +4,14 @@ import dataclasses
 import math
 import re
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from utils.errors import UserError, unknown
 
 MAX_SEEDS = 1024
+Names = Sequence[str] | Mapping[str, str]  # In order. A mapping also gives each the name to show.
 
 
 def option(default: Any, about: str, least: float | None = None, positional: bool = False) -> Any:
@@ -143,6 +144,17 @@ class AnalogiesOptions(WorkerOptions, RunOptions):
     dataset: Path | None = option(None, "the file to take analogies from (default: the run's validation data)")
     dataset_dir: Path = option(DataOptions.dataset_dir, 'where datasets are kept')
     dataset_url: str = option(SharedOptions.dataset_url, 'where official data comes from')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReportOptions(Options):
+    dirs: Sequence[Path] = argument("folders to search for runs: this project's, or those of OGBench's trainer")
+    out: Path | None = option(None, 'where to write (default: report/ in the first folder)')
+    agents: str | Names | None = option(None, "the agents or rows to show, in order and with names: 'hiql,cta=Ours'")
+    env_names: str | Names | None = option(None, "the datasets to show, likewise: 'scene-play-v0=Scene'")
+    ablation: str | None = option(None, 'a setting or flag to tabulate and plot success against, such as subgoal_steps')
+    published: bool = option(True, 'show published figures beside the results')
+    figure_width: float = option(3.25, "the figures' width in inches, by default that of a paper's column", 2)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,12 @@ def fingerprint(parent: SavedRun, frozen: bool) -> str:
     return hashlib.sha256(b''.join(x.tobytes() for x in used)).hexdigest()[:16]
 
 
+def seconds(parent: SavedRun) -> float | None:
+    """The wall time that the parent's weights took, with any that it inherited in turn. None if that is unknown."""
+    before = parent.flags.get('inherited_seconds') if parent.flags.get('inherited') else 0.0
+    return None if before is None else before + float(parent.stored['seconds'])
+
+
 def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
     """A new run's first state. The parent's networks go on seeing observations scaled as they were."""
     shape, frozen = learner.agent.spec.observation_shape, learner.agent.spec.frozen_dual

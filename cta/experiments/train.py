@@ -116,9 +116,9 @@ def _train(
         if evaluator and schedule.evaluated and not states:
             check_acts(learner, state)
         inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None
-        written = record.reconcile(
-            folder, record.describe(experiment, learner, data, state, inherited), int(state.step)
-        )
+        flags = record.describe(experiment, learner, data, state, inherited)
+        flags['inherited_seconds'] = inherit.seconds(parent) if parent else None
+        written = record.reconcile(folder, flags, int(state.step))
         sinks = Sinks(experiment.sinks, folder, written)
         run = Run(folder, schedule, stored, stack.enter_context(contextlib.closing(sinks)))
         states[run] = state

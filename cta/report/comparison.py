@@ -10,13 +10,13 @@ from cta.report.statistics import RESAMPLES, Estimate, improvement, interquartil
 RIVALS = 12  # Columns of the table of improvement, which would otherwise grow with the square of the rows.
 
 
-def comparison_section(grid: Grid) -> Section:
+def comparison_section(grid: Grid, width: float = plots.COLUMN) -> Section:
     scores = {row: {name: cell.scores for name, cell in row.cells.items() if cell.scores} for row in grid.rows}
     means = {row: interquartile_mean(list(samples.values())) for row, samples in scores.items() if samples}
     if not means:
         return Section('comparison', 'Across datasets', [], [])
     ranked = sorted(means, key=lambda row: (-len(scores[row]), list(scores[row]), -means[row].value))
-    covers = {row: 'all' if len(scores[row]) == len(grid.datasets) else ', '.join(scores[row]) for row in ranked}
+    covers = {row: grid.names(scores[row]) if len(scores[row]) < len(grid.datasets) else 'all' for row in ranked}
 
     @functools.cache
     def beats(ours: Row, theirs: Row) -> Estimate | None:
@@ -46,5 +46,5 @@ def comparison_section(grid: Grid) -> Section:
     )
     total = len(grid.datasets)
     partial = {row: f', on {len(scores[row])} of {total} datasets' * (len(scores[row]) < total) for row in ranked}
-    figure = plots.intervals({row.label + partial[row]: means[row] for row in ranked}, 'interquartile mean (%)')
+    figure = plots.intervals({row.label + partial[row]: means[row] for row in ranked}, 'interquartile mean (%)', width)
     return Section('comparison', 'Across datasets', [paragraph], tables, [Plot('iqm', caption, figure)])

@@ -17,13 +17,13 @@ VIDEO_BYTES = 20_000_000  # Videos are embedded in the page, which must stay sma
 
 def tasks_section(grid: Grid) -> Section:
     tables = []
-    for dataset in grid.datasets:
+    for dataset, title in grid.datasets.items():
         rows = {row.label: cell.finished for row, name, cell in grid.cells if name == dataset and cell.finished}
         names = (task for runs in rows.values() for run in runs for task in run.success[run.last_due])
         tasks = [task for task in dict.fromkeys(names) if task != OVERALL]
         if tasks:
             lines = [[label, *(_task(runs, task) for task in tasks)] for label, runs in rows.items()]
-            tables.append(Table(f'{dataset}: percent, mean ± standard deviation.', ['agent', *tasks], lines))
+            tables.append(Table(f'{title}: percent, mean ± standard deviation.', ['agent', *tasks], lines))
     return Section('tasks', 'Success per task', [], tables)
 
 
@@ -38,7 +38,7 @@ def parameters_section(grid: Grid) -> Section:
 
     lines = [[row.label, *(count(row.cells.get(dataset)) for dataset in grid.datasets)] for row in grid.rows]
     caption = "Trained parameters, without target networks or a frozen representation. OGBench's trainer records none."
-    return Section('parameters', 'Parameters', [], [Table(caption, ['agent', *grid.datasets], lines)])
+    return Section('parameters', 'Parameters', [], [Table(caption, ['agent', *grid.datasets.values()], lines)])
 
 
 def videos_section(grid: Grid) -> Section:
@@ -49,8 +49,8 @@ def videos_section(grid: Grid) -> Section:
             found = filter(None, map(re.compile(r'step(\d+)-(.*)\.mp4').fullmatch, names))
             if by_step := group(found, lambda match: int(match[1])):
                 for turn, match in enumerate(by_step[max(by_step)]):
-                    caption = f'{row.label}, {dataset}, seed {run.seed}, step {max(by_step):,}: {text(match[2])}'
-                    candidates.append((turn, Video(caption, run.folder / 'videos' / match[0])))
+                    caption = f'{row.label}, {grid.datasets[dataset]}, seed {run.seed}, step {max(by_step):,}'
+                    candidates.append((turn, Video(f'{caption}: {text(match[2])}', run.folder / 'videos' / match[0])))
                 break
     shown, room = set(), VIDEO_BYTES
     for _, video in sorted(candidates, key=lambda candidate: candidate[0]):  # Each cell gets one before any gets two.
@@ -70,15 +70,19 @@ def cells_section(grid: Grid) -> Section:
     conditions = ('eval_episodes', 'train_steps', 'data', 'dataset_episodes', 'preset', 'mujoco', 'run_group')
     header = ['agent', 'dataset', 'mean', 'std', 'seeds', 'unfinished', 'scored_at']
     header += ['published_agent', 'published_mean', 'published_std', *conditions, 'device']
+    header += ['goals', 'published_source']
     lines = []
     for row, dataset, cell in grid.cells:
         scores, figure = cell.scores, published.figure(row.agent, dataset)
         line = [row.label, dataset, _number(np.mean(scores).item() if scores else None), _number(sample_std(scores))]
         line += [str(len(scores)), str(len(cell.runs) - len(scores)), _distinct(map(_scored_at, cell.finished))]
-        line += [published.compared_with(row.agent), *map(str, figure)] if figure else [NOTHING] * 3
+        quoted = (published.compared_with(row.agent), figure.mean, figure.std) if figure else (None,) * 3
+        line += [NOTHING if x is None else str(x) for x in quoted]
         line += [NOTHING if cell.conditions[key] == UNSET else cell.conditions[key] for key in conditions]
-        lines.append([*line, _distinct(run.device for run in cell.runs)])
-    return Section('cells', 'Cells', [], [Table('Each cell of the main table, and how it was run.', header, lines)])
+        line += [_distinct(run.device for run in cell.runs), cell.conditions['goals']]
+        lines.append([*line, figure.source.name if figure else NOTHING])
+    table = Table('Each cell of the main table, and how it was run.', header, lines, records=True)
+    return Section('cells', 'Cells', [], [table])
 
 
 def runs_section(grid: Grid) -> Section:
@@ -88,7 +92,7 @@ def runs_section(grid: Grid) -> Section:
         for row, dataset, cell in grid.cells
         for run in cell.finished
     ]
-    return Section('runs', 'Runs', [], [Table('Each finished run.', header, lines)] * bool(lines))
+    return Section('runs', 'Runs', [], [Table('Each finished run.', header, lines, records=True)] * bool(lines))
 
 
 def unfinished_section(grid: Grid) -> Section:
@@ -98,7 +102,7 @@ def unfinished_section(grid: Grid) -> Section:
         for run in (run for run in cell.runs if not run.finished):
             latest = _number(run.success[max(run.success)][OVERALL] if run.success else None)
             lines.append([row.label, dataset, *map(text, (run.seed, run.reached, run.train_steps, latest, run.folder))])
-    table = Table('Runs that have not made their last evaluation, and so are not counted.', header, lines)
+    table = Table('Runs that have not made their last evaluation, and so are not counted.', header, lines, records=True)
     return Section('unfinished', 'Unfinished runs', [], [table] * bool(lines))
 
 

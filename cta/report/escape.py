@@ -1,6 +1,7 @@
 """Escape plain text for each output format. Jinja2 escapes it for HTML."""
 
 import re
+import unicodedata
 
 LATEX = {char: '\\' + char for char in '&%$#_{}'} | {
     '\\': r'\textbackslash{}',
@@ -16,11 +17,15 @@ LATEX = {char: '\\' + char for char in '&%$#_{}'} | {
     '×': r'$\times$',
     '−': '$-$',
     '–': '--',
+    '†': r'\dag{}',
 }
+for _letter in 'αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ':
+    _name = unicodedata.name(_letter).split()[-1].replace('LAMDA', 'LAMBDA')
+    LATEX[_letter] = f'$\\{_name.title() if _letter.isupper() else _name.lower()}$'
 
 
 def latex(text: str) -> str:
-    """pdfLaTeX stops at a letter that its fonts lack, so any beyond Latin-1 is written as its code point."""
+    """pdfLaTeX stops at a letter that its fonts lack, so any other beyond Latin-1 is written as its code point."""
     letters = (LATEX.get(char, char if ord(char) < 256 else f'U+{ord(char):04X}') for char in text)
     unligated = (f'{x}{{}}' if text[i : i + 2] in ('--', ',,', "''") else x for i, x in enumerate(letters))
     return ''.join(unligated)

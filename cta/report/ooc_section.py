@@ -90,7 +90,9 @@ def _rows(scores: Sequence[_Score]) -> dict[str, list[_Score]]:
             keys = sorted(varying([score.settings for score in members]))
             for score in members:
                 parts = [f'preset={preset}'] * (len(presets) > 1) + [f'{x}={score.settings.get(x)}' for x in keys]
-                rows[label_of(agent, code[score.run] + parts), score.trained_on, score.run.seed] = score
+                rows[label_of(agent, score.run.marks + code[score.run] + parts), score.trained_on, score.run.seed] = (
+                    score
+                )
     return {label: [rows[key] for key in keys] for label, keys in group(rows, lambda key: key[0]).items()}
 
 

@@ -1,31 +1,18 @@
-"""What a report compares runs with: the CTA paper's figures, its protocol, and each dataset's default settings."""
+"""What a report compares runs with: published figures, their protocols, and each dataset's default settings."""
 
 import dataclasses
-from typing import Any
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from agents.parts import authors, published
 from cta.options import TrainOptions
-from cta.report.results import FOREIGN, UNSET, Result, text
+from cta.report.results import FOREIGN, REPLACE_INTERVAL, STATE_STEPS, UNSET, WHOLE_GOALS, Result, text
 from utils.data.catalog import DATASETS, TABLE1
 
-SOURCE, SEEDS = 'Table 1 of the CTA paper', 8
 STAND_INS = {'scout': 'cta'}  # For an agent with no published figures, the agent whose figures are shown beside it.
-FIGURES = {  # Percent, as mean±standard deviation, in the order of `TABLE1`.
-    'gcbc': '5±1 6±2 1±1 1±1 2±0 0±0 0±0 0±0',
-    'qrl': '5±1 5±1 1±0 0±0 1±0 0±0 0±0 0±0',
-    'crl': '19±2 19±2 10±2 4±1 3±1 0±0 1±0 4±0',
-    'gcivl': '42±4 53±4 36±3 1±0 6±1 13±2 7±1 10±1',
-    'gciql': '51±4 68±6 40±5 3±1 95±1 26±3 14±1 12±1',
-    'hiql': '38±3 15±3 6±2 3±1 12±2 7±2 4±1 3±1',
-    'crl_dual': '44±5 60±1 24±5 8±1 6±1 2±0 0±0 0±0',
-    'gcivl_dual': '72±6 89±3 60±4 2±0 5±1 23±3 5±1 2±1',
-    'gciql_dual': '53±3 87±2 40±5 1±0 42±1 34±2 10±1 6±1',
-    'hiql_dual': '87±4 69±3 38±8 18±1 79±12 16±4 5±1 2±1',
-    'hiql_analogy': '80±5 74±4 30±3 11±2 72±9 50±5 0±0 0±0',
-    'cta': '90±4 86±3 50±5 17±1 94±11 84±3 17±1 12±2',
-}
-MEANS = dict(zip(FIGURES, (1.9, 1.5, 7.5, 21.0, 38.6, 11.0, 18.0, 32.2, 34.1, 39.3, 39.6, 56.3), strict=True))
-OOC = {  # The paper's out-of-combination study: direct (total) success in percent.
+OOC = {  # The CTA paper's out-of-combination study: direct (total) success in percent.
     'scene-play-v0': {
         'hiql': '19 ± 10 (42 ± 12)',
         'gciql_dual': '51 ± 10 (63 ± 11)',
@@ -41,15 +28,58 @@ OOC = {  # The paper's out-of-combination study: direct (total) success in perce
         'cta': '80 ± 8 (100 ± 1)',
     },
 }
-PROTOCOL: dict[str, Any] = {
+PROTOCOL: dict[str, Any] = {  # OGBench's, on states.
+    'goals': WHOLE_GOALS,
     'data': 'official',
     'dataset_episodes': None,
+    'dataset_shards': None,
+    'dataset_replace_interval': REPLACE_INTERVAL,
     'preset': 'paper',
-    'mujoco': '3.3.7',
     'train_steps': 1_000_000,
     'eval_episodes': 50,
     'eval_temperature': 0,
 } | dict.fromkeys(('eval_tasks', 'eval_gaussian', 'dual_steps', 'dual_from', 'restore_path', 'restore_epoch'))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Source:
+    """A part of a paper's table whose figures share one protocol."""
+
+    name: str
+    about: str
+    protocol: dict[str, Any]  # Conditions, and any of the agent's settings.
+    seeds: int
+    scored_at: tuple[int, ...]
+
+
+class Figure(NamedTuple):
+    mean: int
+    std: int | None  # None where the source gives an interval.
+    text: str
+    source: Source
+
+
+def _read() -> tuple[dict[tuple[str, str], Figure], dict[str, float]]:
+    content = tomllib.loads(Path(__file__).with_suffix('.toml').read_text('utf-8'))
+    figures, means = {}, dict[str, float]()
+    for table in content['table']:
+        source = Source(
+            **content['papers'][table['paper']],
+            protocol=PROTOCOL | table.get('protocol', {}),
+            seeds=table.get('seeds', 8),
+            scored_at=tuple(table.get('scored_at', STATE_STEPS)),
+        )
+        means |= zip(table['agents'], table.get('means', ()), strict=False)
+        for dataset, line in table['figures'].items():
+            for agent, cell in zip(table['agents'], line.split(), strict=True):
+                mean, *spread = map(int, re.findall(r'\d+', cell))
+                std, form = (spread[0], '{} ± {}') if '±' in cell else (None, '{} [{}, {}]')
+                figures[agent, dataset] = Figure(mean, std, form.format(mean, *spread), source)
+    return figures, means
+
+
+FIGURES, MEANS = _read()  # By agent and dataset, and each agent's mean over the CTA paper's Table 1.
+AGENTS = tuple(dict.fromkeys(agent for agent, _ in FIGURES))
 
 
 def renamed(run: Result) -> Result:
@@ -62,7 +92,7 @@ def renamed(run: Result) -> Result:
 def defaults(run: Result) -> dict[str, str]:
     """A run's conditions and settings had no flag been given: those that its folder records, or else the published."""
     dataset_spec = DATASETS.get(run.dataset)
-    values: dict[str, Any] = PROTOCOL | {'trainer': 'cta', 'agent_file': None}
+    values: dict[str, Any] = FIGURES['cta', TABLE1[0]].source.protocol | {'trainer': 'cta', 'agent_file': None}
     values |= {'eval_interval': 100_000, 'run_group': TrainOptions.run_group}
     values |= published.defaults(run.agent) | (published.for_dataset(run.agent, dataset_spec) if dataset_spec else {})
     if run.conditions['trainer'] == FOREIGN:
@@ -79,8 +109,6 @@ def compared_with(agent: str) -> str:
     return STAND_INS.get(agent, agent)
 
 
-def figure(agent: str, dataset: str) -> tuple[int, ...] | None:
-    """The published mean and standard deviation that stand beside an agent's result on a dataset."""
-    if compared_with(agent) not in FIGURES or dataset not in TABLE1:
-        return None
-    return tuple(map(int, FIGURES[compared_with(agent)].split()[TABLE1.index(dataset)].split('±')))
+def figure(agent: str, dataset: str) -> Figure | None:
+    """The published figure that stands beside an agent's result on a dataset."""
+    return FIGURES.get((compared_with(agent), dataset))

@@ -22,9 +22,12 @@ OVERALL = 'overall'
 UNSET = str(None)
 Values = dict[str, float]
 FOREIGN = 'ogbench'  # The `trainer` of a folder that this project did not write.
+WHOLE_GOALS = 'state'  # The `goals` of a run whose goals are whole observations.
+REPLACE_INTERVAL = 1000  # The `dataset_replace_interval` of a folder that records none.
 STATE_STEPS, PIXEL_STEPS = (800_000, 900_000, 1_000_000), (300_000, 400_000, 500_000)  # Behind published scores.
 FLAGS = (  # Those that can change a run's score.
-    *('dataset_episodes', 'train_steps', 'dual_steps', 'dual_from', 'restore_path', 'restore_epoch'),
+    *('dataset_episodes', 'dataset_shards', 'dataset_replace_interval'),
+    *('train_steps', 'dual_steps', 'dual_from', 'restore_path', 'restore_epoch'),
     *('eval_interval', 'eval_episodes', 'eval_tasks', 'eval_temperature', 'eval_gaussian', 'run_group'),
 )
 
@@ -45,6 +48,7 @@ class Result:
     seed: int
     conditions: Mapping[str, str]  # What any two runs can be compared by: data, simulator, length and evaluation.
     settings: Mapping[str, str]  # The agent's own.
+    values: Mapping[str, Any]  # Both, in their own types. A setting's key is `agent.KEY`.
     defaults: Mapping[str, str]  # What both would have been with no flag given, where the folder says so.
     code: Mapping[str, str]  # Hashes of the code that defines the run. Unedited built-in code has no entry.
     fingerprint: str
@@ -54,6 +58,12 @@ class Result:
     last_due: int  # The step of the last evaluation that the run is to make.
     success: Mapping[int, Mapping[str, float]]  # Percent, by step and then by task.
     seconds: Mapping[int, float]  # Wall time, by step.
+    inherited_seconds: float | None  # Spent on the weights that it started from. None where that is not recorded.
+
+    @property
+    def marks(self) -> list[str]:
+        """What every label of this run must say, whatever the other runs are and whatever the user names it."""
+        return [f'goals={self.conditions["goals"]}'] * (self.conditions['goals'] != WHOLE_GOALS)
 
     @property
     def evaluated(self) -> bool:
@@ -78,6 +88,11 @@ class Result:
             return published
         last = tuple(sorted(self.success)[-3:])
         return last if len(last) == 3 and 5 * last[0] >= 3 * last[-1] else last[-1:]
+
+    def seconds_at(self, step: int) -> float:
+        """Wall time up to a step, with that of the weights that it started from. NaN past the end of `train.csv`."""
+        steps, times = np.transpose(sorted({0: 0.0, **self.seconds}.items()))
+        return (self.inherited_seconds or 0) + float(np.interp(step, steps, times, right=np.nan))
 
     def score(self, task: str = OVERALL) -> float:
         # Rounded, so that equal scores tie in whichever order they were summed.
@@ -120,7 +135,7 @@ def read(folder: Path) -> Result:
         success = _log(folder / name, r'evaluation/(.+)_success', 1, _overall_is_the_mean)
         # A run may be resumed under another MuJoCo version. Only the evaluations under its latest version count.
         mujoco = eval_mujoco(flags, max(success, default=0))
-        facts['conditions']['mujoco'] = text(mujoco)
+        facts['conditions']['mujoco'], facts['values']['mujoco'] = text(mujoco), mujoco
         counted = [step for step in success if eval_mujoco(flags, step) == mujoco]
         percent = {step: {task: 100 * x for task, x in success[step].items()} for step in counted}
         if not all(OVERALL in tasks for tasks in percent.values()):
@@ -138,7 +153,9 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
     ours, settings, data = 'format_version' in flags, dict(flags['agent']), flags.get('data', {})
     if ours and flags['format_version'] > FORMAT:
         raise ValueError(f'its format, {flags["format_version"]}, is newer than this release reads: upgrade')
+    dataset = text(flags['env_name'] or flags['dataset'])
     conditions = {
+        'goals': _goals(flags),
         'trainer': 'cta' if ours else FOREIGN,
         'preset': flags.get('preset', 'paper'),
         'data': data.get('origin', 'official'),
@@ -146,13 +163,18 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
     } | {key: flags.get(key) for key in FLAGS}
     for key in ('dual_from', 'restore_path'):  # Each seed may start from its own seed of one parent.
         conditions[key] = conditions[key] and re.sub(r'/sd\d+[^/]*/?$', '', str(conditions[key]))
+    conditions['dataset_replace_interval'] = conditions['dataset_replace_interval'] or REPLACE_INTERVAL
+    inherits = any(conditions[key] for key in ('dual_steps', 'dual_from', 'restore_path'))
+    inherited = flags.get('inherited_seconds') if inherits else 0
     steps = int(flags['train_steps'])
     return {
         'agent': text(settings.pop('agent_name')),
-        'dataset': text(flags['env_name'] or flags['dataset']),
+        'dataset': dataset if ours else dataset.replace('-oraclerep-', '-'),
         'seed': int(flags['seed']),
         'conditions': _texts(conditions),
         'settings': _texts(settings | {'agent_file': flags.get('agent_file')}),
+        'values': conditions | {f'agent.{key}': _hashable(x) for key, x in settings.items()},
+        'inherited_seconds': None if inherited is None else float(inherited),
         'defaults': _texts(flags.get('defaults', {})),
         'code': _texts(flags.get('code') or {}),
         'fingerprint': text(data.get('fingerprint', '')),
@@ -162,6 +184,21 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
         # OGBench's trainer evaluates step 1 and the multiples of the interval, which need not include the last step.
         'last_due': steps if ours else max(steps - steps % int(flags['eval_interval']), 1),
     }
+
+
+def _goals(flags: dict[str, Any]) -> str:
+    """What the agent was given as its goal. A part of the state tells it what matters, which makes the task easier."""
+    if flags.get('oracle_goals') or '-oraclerep-' in (flags['env_name'] or ''):
+        return 'oracle'
+    if (columns := flags.get('spec', {}).get('goal_columns')) is None:
+        return WHOLE_GOALS
+    return f'columns {text(columns)}' if flags.get('goal_columns') else 'achieved_goal'
+
+
+def _hashable(value: Any) -> Any:
+    return (
+        tuple(map(_hashable, value)) if isinstance(value, list) else text(value) if isinstance(value, dict) else value
+    )
 
 
 def _texts(values: Mapping[str, Any]) -> dict[str, str]:

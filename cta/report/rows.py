@@ -31,19 +31,45 @@ class Cell:
 @dataclasses.dataclass(frozen=True, eq=False)
 class Row:
     agent: str
-    label: str
+    name: str  # The agent's, as the report shows it.
+    differences: tuple[str, ...]  # What sets it apart, each as KEY=VALUE.
     cells: Mapping[str, Cell]  # By dataset.
+    title: str | None = None  # The user's name for the row, which stands for the name and the differences.
+
+    @property
+    def marks(self) -> list[str]:
+        return next(iter(self.cells.values())).runs[0].marks
+
+    @property
+    def label(self) -> str:
+        return label_of(self.title, self.marks) if self.title else label_of(self.name, self.differences)
 
 
 @dataclasses.dataclass(frozen=True)
 class Grid:
     rows: Sequence[Row]
-    datasets: Sequence[str]
+    datasets: Mapping[str, str]  # Each with the name that the report shows.
     repeats: Mapping[Path, str]  # Runs left out because their seed is already counted, each with the reason.
 
     @property
     def cells(self) -> list[tuple[Row, str, Cell]]:
         return [(row, dataset, cell) for row in self.rows for dataset, cell in row.cells.items()]
+
+    def finished(self) -> 'Grid':
+        """Without unfinished runs, and without the rows and datasets that have no other."""
+        rows = []
+        for row in self.rows:
+            if cells := {x: Cell(cell.finished, cell.changed) for x, cell in row.cells.items() if cell.finished}:
+                rows.append(dataclasses.replace(row, cells=cells))
+        return Grid(rows, self.used(row.cells for row in rows), self.repeats)
+
+    def used(self, cells: Iterable[Mapping[str, Cell]]) -> dict[str, str]:
+        """The datasets that have one of these cells, with their names."""
+        datasets = set().union(*cells)
+        return {dataset: name for dataset, name in self.datasets.items() if dataset in datasets}
+
+    def names(self, datasets: Iterable[str]) -> str:
+        return ', '.join(self.datasets[dataset] for dataset in datasets)
 
 
 def group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -58,12 +84,13 @@ def arrange(runs: Sequence[Result]) -> Grid:
     # Runs that could share a cell get the same defaults, so that two unequal values never both count as default.
     for alike in group(runs, lambda run: (_family(run), run.dataset, run.conditions['data'])).values():
         defaults |= dict.fromkeys(alike, published.defaults(max(alike, key=lambda run: len(run.defaults))))
-    labels = _labels(runs, defaults)
+    differences = _differences(runs, defaults)
+    labels = {run: label_of(run.agent, differences[run]) for run in runs}
     datasets = _in_order({run.dataset for run in runs}, TABLE1)
-    agents = _in_order({run.agent for run in runs}, published.FIGURES)
+    agents = _in_order({run.agent for run in runs}, published.AGENTS)
     rows = []
     repeats: dict[Path, str] = {}
-    for (_, label), members in sorted(group(runs, lambda run: (agents.index(run.agent), labels[run])).items()):
+    for _, members in sorted(group(runs, lambda run: (agents.index(run.agent), labels[run])).items()):
         cells = {}
         for index, pooled in sorted(group(members, lambda run: datasets.index(run.dataset)).items()):
             kept = []
@@ -73,8 +100,8 @@ def arrange(runs: Sequence[Result]) -> Grid:
                 kept.append(last)
             usual = defaults[kept[0]]
             cells[datasets[index]] = Cell(kept, {k: x for k, x in kept[0].settings.items() if usual.get(k, x) != x})
-        rows.append(Row(members[0].agent, label, cells))
-    return Grid(rows, datasets, repeats)
+        rows.append(Row(members[0].agent, members[0].agent, tuple(differences[members[0]]), cells))
+    return Grid(rows, {dataset: dataset for dataset in datasets}, repeats)
 
 
 def _family(run: Result) -> tuple[str, ...]:
@@ -82,9 +109,10 @@ def _family(run: Result) -> tuple[str, ...]:
     return run.agent, run.conditions['trainer'], run.conditions['preset']
 
 
-def _labels(runs: Sequence[Result], defaults: Mapping[Result, Mapping[str, str]]) -> dict[Result, str]:
+def _differences(runs: Sequence[Result], defaults: Mapping[Result, Mapping[str, str]]) -> dict[Result, list[str]]:
     """A label lists each value that is not the same in all runs, unless it is the default on that run's dataset."""
-    conditions, parts = varying([run.conditions for run in runs]), code_differences(runs)
+    conditions = varying([run.conditions for run in runs]) - {'goals'}
+    parts = {run: run.marks + code for run, code in code_differences(runs).items()}
     # Data of one origin and size may still differ.
     data = {key: {run.fingerprint for run in alike} - {''} for key, alike in group(runs, _data).items()}
     for family in group(runs, _family).values():
@@ -101,7 +129,7 @@ def _labels(runs: Sequence[Result], defaults: Mapping[Result, Mapping[str, str]]
         usual = max((run.score_steps for run in cell), key=lambda x: (x in (STATE_STEPS, PIXEL_STEPS), len(x), x))
         for run in cell:
             parts[run] += [f'scored_at={text(run.score_steps)}'] * (run.score_steps != usual)
-    return {run: label_of(run.agent, parts[run]) for run in runs}
+    return parts
 
 
 def label_of(agent: str, differences: Sequence[str]) -> str:
@@ -121,7 +149,7 @@ def code_differences(runs: Sequence[Result]) -> dict[Result, list[str]]:
 
 
 def _data(run: Result) -> tuple[str, ...]:
-    return run.dataset, *(run.conditions[key] for key in ('data', 'dataset_episodes', 'mujoco'))
+    return run.dataset, *(run.conditions[key] for key in ('data', 'dataset_episodes', 'dataset_shards', 'mujoco'))
 
 
 def varying(records: Sequence[Mapping[str, str]]) -> set[str]:

@@ -1,5 +1,6 @@
 """A dual representation that is trained first, frozen, and shared."""
 
+import json
 import shutil
 
 import jax
@@ -47,6 +48,9 @@ def test_agents_share_one_first_stage_and_a_run_is_whole_without_it(cli, tmp_pat
     assert small.rows(first / 'train.csv')[-1]['step'] == 6
 
     [borrower] = small.run_dirs(cli(*flags, f'--dual_from={small.run_dirs(other)[0]}'))
+    spent = [small.rows(folder / 'train.csv')[-1]['time/total_time'] for folder in (first, small.run_dirs(other)[0])]
+    inherited = [json.loads((folder / 'flags.json').read_text())['inherited_seconds'] for folder in (run, borrower)]
+    assert inherited == pytest.approx([spent[0], sum(spent)])
     psi = small.weights(first, 'params/dual/psi/')
     for folder in (run, borrower):
         np.testing.assert_equal(list(small.weights(folder, 'fixed/dual/psi/').values()), list(psi.values()))

@@ -185,13 +185,13 @@ def test_ogbench_runs_stand_beside_ours(tmp_path):
 
 def test_scout_stands_beside_published_cta_marked_as_such(tmp_path):
     make_run(tmp_path / 'a', 'scout')
-    main, departures = tables(tmp_path)
+    main, departures, _ = tables(tmp_path)
     assert (main.rows[1], main.quoted) == (['published cta (none for scout)', '90 ± 4', '50'], [1])
     assert 'another agent than cta' in departures.rows[0][-1]
 
 
 def test_published_figures_give_the_papers_means(tmp_path):
-    means = [np.mean([published.figure(agent, env)[0] for env in TABLE1]) for agent in agents.TABLE1]
+    means = [np.mean([published.figure(agent, env).mean for env in TABLE1]) for agent in agents.TABLE1]
     assert means == pytest.approx([published.MEANS[agent] for agent in agents.TABLE1], abs=0.051)
     for env in TABLE1:
         make_run(tmp_path / env, env=env)
@@ -201,9 +201,9 @@ def test_published_figures_give_the_papers_means(tmp_path):
 def test_departures_from_the_published_protocol_are_stated(tmp_path):
     for seed in range(8):
         make_run(tmp_path / f'same/{seed}', seed=seed)
-    main, departures = tables(tmp_path / 'same')
+    main, departures, _ = tables(tmp_path / 'same')
     assert (departures.rows[0][-1], 'differs' in main.caption) == ('none found', False)
-    main, departures = tables(make_run(tmp_path / 'a', train_steps=10, data={'origin': 'file'}, settings={'lr': 1}))
+    main, departures, _ = tables(make_run(tmp_path / 'a', train_steps=10, data={'origin': 'file'}, settings={'lr': 1}))
     assert 'differs' in main.caption
     assert departures.rows[0][-1].split('; ') == [
         'the data is file (published: official)',
