@@ -135,6 +135,13 @@ class ExportOptions(RunOptions):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class ShareOptions(Options):
+    run_dir: Path = argument("a run's folder, which ends in, for example, sd000")
+    out: Path = argument('the new folder')
+    restore_epoch: int | None = option(None, "the checkpoint's step (default: the newest)", 1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class AnalogiesOptions(WorkerOptions, RunOptions):
     out: Path | None = option(None, 'where to write (default: analogies/ in the run folder)')
     count: int = option(20_000, 'the most analogies to take', 10)

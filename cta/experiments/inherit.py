@@ -74,7 +74,8 @@ def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
         constants = fresh.constants | {name: x for name, x in theirs.items() if name.startswith('observation_')}
         return fresh._replace(fixed=fresh.fixed | taken, constants=constants)
     spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])
-    state = restore(dataclasses.replace(learner, agent=learner.agent.clone(spec=spec)), parent.stored, parent.folder)
+    as_trained = dataclasses.replace(learner, agent=learner.agent.clone(spec=spec))
+    state = restore(as_trained, parent.stored, parent.folder, optimizer=False)
     # The optimiser starts afresh, so that a decaying schedule does too. What the parent kept frozen now trains.
     weights = state.params | state.fixed
     params, fixed = ({name: weights[name] for name in part} for part in (fresh.params, fresh.fixed))

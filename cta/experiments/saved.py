@@ -14,14 +14,18 @@ from cta.policy import Policy
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints, Stored
 from utils.runs.folder import read_flags
+from utils.training import weights
 from utils.training.compilation import cache_compilations
 from utils.training.learner import Learner
 from utils.training.state import State, from_arrays, section
 
 
-def restore(learner: Learner, stored: Stored, origin: Path) -> State:
+def restore(learner: Learner, stored: Stored, origin: Path, optimizer: bool = True) -> State:
+    """The state in a checkpoint. Only a run that resumes needs the optimiser's."""
+    if optimizer and weights.MARK in stored:
+        raise UserError(f'{origin} holds weights alone, and cannot be resumed. Move it, and name it in --restore_path.')
     like = jax.eval_shape(learner.init, stored['seed'], section(stored, 'constants'))
-    return from_arrays(stored, like, str(origin))
+    return from_arrays(stored, like if optimizer else like._replace(optimizer=None), str(origin))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +42,7 @@ class SavedRun:
         stored = checkpoints.newest() if step is None else checkpoints.load(step)
         if stored is None:
             raise UserError(f'{folder} has no checkpoint yet.')
-        return cls(folder, flags, stored)
+        return cls(folder, flags, weights.unpack(stored))
 
     @property
     def step(self) -> int:
@@ -58,7 +62,7 @@ class SavedRun:
         learner = Learner(
             entry.build(entry.module.get_config().to_dict() | config, Spec(**spec)), self.flags['train_steps']
         )
-        return Policy(learner, restore(learner, self.stored, self.folder), on_cpu)
+        return Policy(learner, restore(learner, self.stored, self.folder, optimizer=False), on_cpu)
 
     def _entry(self, given: str | None, name: str, file: str | None) -> agents.Entry:
         """The agent's code must be what the run recorded, unless the user names a file other than the run's copy."""

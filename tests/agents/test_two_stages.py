@@ -88,3 +88,9 @@ def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):
     phi = 'params/dual/phi/0/kernel'
     np.testing.assert_allclose(after[phi], small.weights(first)[phi], atol=1e-8)
     np.testing.assert_allclose(after['params/actor/0/kernel'], before['params/actor/0/kernel'], atol=1e-8)
+
+    cli('share', parent, tmp_path / 'shared')
+    for flag, part in (('--restore_path', 'params'), ('--dual_from', 'fixed')):
+        [run] = small.run_dirs(cli(*flags, '--agent.lr=1e-12', f'{flag}={tmp_path / "shared"}', '--seed=5'))
+        rounded = before['fixed/dual/psi/0/kernel'].astype(np.float16)
+        np.testing.assert_allclose(small.weights(run, '')[f'{part}/dual/psi/0/kernel'], rounded, atol=1e-8)

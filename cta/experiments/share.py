@@ -1,0 +1,31 @@
+"""Copy a run into a small folder that others can use."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from cta.experiments.saved import SavedRun
+from cta.options import ShareOptions
+from utils.errors import UserError
+from utils.runs.checkpoints import Checkpoints
+from utils.runs.logs import CsvLog
+from utils.training import weights
+
+
+def share(options: ShareOptions) -> None:
+    saved, out = SavedRun.open(options.run_dir, options.restore_epoch), options.out.expanduser()
+    if out.exists():
+        raise UserError(f'{out} exists. Name a new folder.')
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix='.partial-', dir=out.parent) as partial:
+        copy = Path(partial, 'run')
+        Checkpoints(copy).save(saved.step, weights.pack(saved.stored))
+        shutil.copyfile(saved.folder / 'flags.json', copy / 'flags.json')
+        if (saved.folder / 'code').is_dir():
+            shutil.copytree(saved.folder / 'code', copy / 'code')
+        for log in (saved.folder / name for name in ('train.csv', 'eval.csv')):
+            if log.exists():
+                CsvLog(Path(shutil.copyfile(log, copy / log.name)), saved.step)  # It drops the rows of later steps.
+        copy.rename(out)
+    size = sum(path.stat().st_size for path in out.rglob('*') if path.is_file())
+    print(f'{out} holds the weights of step {saved.step:,}, in {size / 1e6:.1f} MB.')
