@@ -70,7 +70,10 @@ class WorkerOptions(Options):
 class DataOptions(WorkerOptions):
     env_name: str | None = option(None, "a dataset's name, such as scene-play-v0, or a Gymnasium id, module:Name-v0")
     dataset_dir: Path = option(Path('~/.ogbench/data'), 'where datasets are kept')
-    dataset_episodes: int | None = option(None, 'how many episodes to generate or to keep', 1)
+    dataset_episodes: int | None = option(None, 'how many episodes to generate or to keep (of each shard)', 1)
+    dataset_shards: int | None = option(
+        None, 'how many shards to generate, or to take of a folder or a 100M dataset', 1
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,6 +100,7 @@ class SharedOptions(EvaluationOptions, DataOptions):
 
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # The agent's, as `--agent.KEY` gives them.
     dataset: str = option('official', 'official, generated, or the path of your own data')
+    dataset_replace_interval: int | None = option(None, 'updates on one shard before the next (default: 1,000)', 1)
     dataset_url: str = option('https://rail.eecs.berkeley.edu/datasets/ogbench', 'where official data comes from')
     preset: str = option('paper', 'paper; quick: tiny networks, for mazes; laptop: small ones, for manipulation')
     seeds: str | None = option(None, 'several seeds in one compiled program: 0-7 or 0,3,5')
@@ -172,7 +176,9 @@ class StudyOptions(SharedOptions):
     seed: int | None = option(None, 'the seed (default: 0)', 0)
     eval_episodes: int | None = option(None, 'episodes per pair, withheld and again seen (paper: 50)', 1)
     eval_interval: int | None = option(None, 'updates between checkpoints; only the last is evaluated', 1)
-    # The study asks for its own tasks and records no video, so these are not flags here.
+    # The study cuts one file, asks for its own tasks and records no video, so these are not flags here.
+    dataset_shards: int | None = None
+    dataset_replace_interval: int | None = None
     eval_tasks: int | None = None
     video_episodes: int = 0
     video_frame_skip: int = SharedOptions.video_frame_skip

@@ -27,6 +27,7 @@ CTA = {  # subgoal_steps, batch_size.
     'cube-double': (30, 512),
     'cube-triple': (30, 1024),
     'cube-quadruple': (30, 1024),  # Borrowed from cube-triple.
+    'cube-octuple': (30, 1024),  # So is this.
     'puzzle-3x3': (20, 256),
     'puzzle-4x4': (20, 256),
     'puzzle-4x5': (20, 512),

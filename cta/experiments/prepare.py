@@ -44,7 +44,7 @@ def prepare(
     """
     theirs, ours = data.dataset_spec, DATASETS.get(experiment.env_name or '')
     check_validation(data.train, data.validation)
-    if not started and not theirs:
+    if not started and not theirs and not data.shards:  # Each shard has been searched on its own.
         refuse_faults(data.train)
     units = _kept_units(data.train, earlier) if earlier else {} if theirs or ours else _new_units(data.train, spaces)
     train, validation = converted(units, data.train), data.validation and converted(units, data.validation)

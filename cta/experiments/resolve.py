@@ -15,12 +15,12 @@ from agents.parts.config import typed
 from agents.parts.resolve import implied_settings
 from cta.experiments.code import Code, code_of
 from cta.experiments.experiment import Experiment, Parent
-from cta.experiments.source import ARRAYS, Source
+from cta.experiments.source import ARRAYS, REPLACE_INTERVAL, Source, check_source, is_sharded
 from cta.options import EvaluationOptions, TrainOptions, parse_seeds
 from utils.data.catalog import DATASETS, DatasetSpec, lookup
 from utils.environments.evaluation import EvaluationSettings
 from utils.errors import UserError, unknown
-from utils.generation.generate import check_can_generate
+from utils.generation.generate import default_episodes
 from utils.runs.checkpoints import Checkpoints
 from utils.runs.folder import read_flags
 from utils.runs.run import Schedule
@@ -79,7 +79,13 @@ def _filled(options: TrainOptions, defaults: dict[str, Any], dataset_spec: Datas
             raise UserError('--eval_episodes has no effect without --env_name.')
         filled['eval_episodes'] = 0
     if dataset_spec and options.dataset == 'generated':
-        filled['dataset_episodes'] = options.dataset_episodes or filled['dataset_episodes'] or dataset_spec.episodes
+        filled['dataset_episodes'] = (
+            options.dataset_episodes
+            or filled.get('dataset_episodes')
+            or default_episodes(dataset_spec, options.dataset_shards)
+        )
+    if is_sharded(options.dataset, options.dataset_shards):
+        filled['dataset_replace_interval'] = options.dataset_replace_interval or REPLACE_INTERVAL
     return dataclasses.replace(options, **filled, **_absolute_paths(options))
 
 
@@ -103,7 +109,7 @@ def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes
         agent=agent,
         config=config,
         folders=folders,
-        source=Source(*data, options.dataset_url, mujoco),
+        source=Source(*data, options.dataset_url, mujoco, options.dataset_shards, options.dataset_replace_interval),
         env_name=options.env_name,
         schedule=Schedule(options.train_steps, *intervals, evaluated=options.eval_episodes > 0),
         evaluation=evaluation_settings(options),
@@ -122,6 +128,7 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
     """Its hash covers the user's code, and every setting but the seed that changes the weights at a given step."""
     keys = ['agent', 'agent_file', 'env_name', 'dataset', 'dataset_episodes', 'dual_steps', 'dual_from']
     keys += ['restore_path', 'restore_epoch', *['train_steps'] * (record['agent']['lr_schedule'] != 'constant')]
+    keys += [key for key in ('dataset_shards', 'dataset_replace_interval') if record[key]]
     problem = re.sub(r'[^\w.-]', '_', options.env_name or Path(options.dataset).stem)
     parent = options.save_dir.expanduser() / options.run_group / problem
 
@@ -208,9 +215,8 @@ def _check(options: TrainOptions, has_dual: bool, config: dict[str, Any], datase
     for sink, package in PACKAGES.items():
         if getattr(options, sink) and not importlib.util.find_spec(package):
             raise UserError(f'--{sink} needs {package}: run `uv pip install ".[{sink}]"` in the checkout.')
+    check_source(options.dataset, dataset_spec, options.dataset_shards, options.dataset_replace_interval)
     if dataset_spec:
-        if options.dataset == 'generated':
-            check_can_generate(dataset_spec)
         check_encoder(dataset_spec.name, dataset_spec.pixels, config['encoder'])
         if config['discrete'] != dataset_spec.discrete:
             raise UserError(f'{dataset_spec.name} needs --agent.discrete={dataset_spec.discrete}.')

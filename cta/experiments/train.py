@@ -1,6 +1,7 @@
 """Carry out an experiment: claim the folders, get the data, start or resume each seed, train, and print the results."""
 
 import contextlib
+import dataclasses
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -16,10 +17,12 @@ from cta.experiments.preflight import check_acts
 from cta.experiments.prepare import Prepared, prepare
 from cta.experiments.resolve import check_encoder
 from cta.experiments.saved import SavedRun, restore
-from cta.experiments.source import Data
+from cta.experiments.source import REPLACE_INTERVAL, Data
 from cta.policy import Policy
 from utils import gpus
 from utils.console import say
+from utils.data.units import units_in
+from utils.environments.episodes import Spaces
 from utils.environments.evaluation import Abandoned, Evaluator
 from utils.errors import UserError
 from utils.failures import user_errors
@@ -31,8 +34,9 @@ from utils.training.compilation import cache_compilations, jit_once
 from utils.training.devices import require_requested_gpu
 from utils.training.learner import Learner
 from utils.training.loop import Loop
+from utils.training.rotation import Rotation
 from utils.training.signals import deferred_signals
-from utils.training.state import State, section
+from utils.training.state import Arrays, State, section
 from utils.training.trainer import Trainer
 
 
@@ -55,9 +59,9 @@ def train(experiment: Experiment, data: Data | None = None, wait: bool = False) 
             if experiment.schedule.evaluated and evaluator.spaces.fault:
                 raise UserError(evaluator.spaces.fault)
         data = data or experiment.source.load(experiment.config['discrete'], experiment.workers)
-        say(data.train.describe())
+        say((data.shards or data.train).describe())
         check_encoder(data.train.name, data.train.pixels, experiment.config['encoder'])
-        prepare_data = functools.partial(prepare, experiment, data, evaluator.spaces if evaluator else None)
+        prepare_data = functools.partial(_prepare, experiment, data, evaluator.spaces if evaluator else None)
 
         parents: dict[int, SavedRun | None] = dict.fromkeys(experiment.folders, parent)
         if (first := experiment.first_stage) and not all(Checkpoints(x).steps() for x in experiment.folders.values()):
@@ -87,6 +91,43 @@ def _raise_failures(runs: Sequence[Run]) -> None:
         raise UserError('\n'.join(failures))
 
 
+def _prepare(
+    experiment: Experiment, data: Data, spaces: Spaces | None, earlier: Sequence[Arrays], started: bool
+) -> Prepared:
+    try:
+        return prepare(experiment, data, spaces, earlier, started)
+    except UserError:
+        if shards := data.shards:  # The message is about their sample. Find the shard at fault, and its own row.
+            for file in shards.files:
+                prepare(experiment, dataclasses.replace(data, train=shards.load(file)), spaces, earlier, started)
+        raise
+
+
+def _check_same_shards(folder: Path, data: Data) -> None:
+    if data.shards and Checkpoints(folder).steps():
+        before, now = read_flags(folder)['data'].get('shards', {}), data.record()['shards']
+        for name in before | now:
+            if before.get(name) != now.get(name):
+                what = 'has gone' if name not in now else 'has changed' if name in before else 'has been added'
+                raise UserError(
+                    f'The shard {Path(data.train.name, name)} {what} since {folder} was started. '
+                    f'Put the old data back, {record.ELSEWHERE}'
+                )
+
+
+def _rotation(experiment: Experiment, data: Data, prepared: Prepared) -> Rotation | None:
+    if not data.shards:
+        return None
+    interval = experiment.source.replace_interval or REPLACE_INTERVAL
+    rotation, steps = Rotation(data.shards, interval, units_in(prepared.constants)), experiment.schedule.steps
+    if (reached := 1 + int((rotation.turn_ends < steps).sum())) < len(data.shards.files):
+        say(
+            f'{steps:,} updates reach only {reached:,} of the {len(data.shards.files):,} shards. '
+            'To train on all, lower --dataset_replace_interval.'
+        )
+    return rotation
+
+
 def _train(
     experiment: Experiment,
     stack: contextlib.ExitStack,
@@ -97,6 +138,7 @@ def _train(
 ) -> list[Run]:
     schedule = experiment.schedule
     for folder in experiment.folders.values():
+        _check_same_shards(folder, data)
         record.check_same_data(folder, data)
     checkpoints = {seed: Checkpoints(folder).newest() for seed, folder in experiment.folders.items()}
     earlier = [checkpoints[seed] or (parent and parent.stored) for seed, parent in parents.items()]
@@ -106,6 +148,7 @@ def _train(
     constants = prepared.constants | learner.constants(prepared.train)
     init, states = jit_once(learner.init), dict[Run, State]()
     _announce(experiment)
+    rotation = _rotation(experiment, data, prepared)
     for seed, parent in parents.items():
         folder = experiment.folders[seed]
         if stored := checkpoints[seed]:
@@ -132,7 +175,7 @@ def _train(
         say(f'{where}: {folder} ({written["parameters"]:,} parameters, on {written["device"]})')
 
     def make_trainer(group: Sequence[State], block: int) -> Trainer:
-        return Trainer(learner, group, prepared.train, prepared.validation, experiment.frozen, block)
+        return Trainer(learner, group, prepared.train, prepared.validation, experiment.frozen, block, rotation)
 
     if experiment.profile:
         _profile(make_trainer([next(iter(states.values()))], 1), next(iter(states)).folder / 'profile')

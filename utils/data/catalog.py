@@ -3,6 +3,10 @@
 import dataclasses
 import itertools
 import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from utils.errors import UserError, unknown
 
@@ -16,6 +20,11 @@ TABLE1 = tuple(
 ARM = 19  # In the manipulation environments, a state starts with this many columns for the arm.
 CUBES = {'single': 1, 'double': 2, 'triple': 3, 'quadruple': 4, 'octuple': 8}
 STATE_SIZES = {'pointmaze': 2, 'antmaze': 29, 'humanoidmaze': 69, 'antsoccer': 42, 'scene': 40, 'switches': 6}
+LARGE = {  # OGBench's datasets of 100M transitions, and how many shards each has.
+    **{f'cube-{size}-play-v0': 100 for size in ('double', 'triple', 'quadruple', 'octuple')},
+    **{f'puzzle-{size}-play-v0': 100 for size in ('3x3', '4x4', '4x5', '4x6')},
+    **{'scene-play-v0': 100, 'cube-quadruple-noisy-v0': 100, 'humanoidmaze-giant-navigate-v0': 25},
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +53,15 @@ class DatasetSpec:
     def official(self) -> bool:
         """Whether it is one of OGBench's. The others can only be generated."""
         return self.family != 'switches'
+
+    @property
+    def large_name(self) -> str:
+        """The name of the folder of shards, for a dataset that OGBench also has with 100M transitions."""
+        return f'{self.environment}-{self.kind}-100m-v0'
+
+    @property
+    def official_shards(self) -> int:
+        return LARGE.get(self.name, 0)
 
     @property
     def manipulation(self) -> bool:
@@ -105,6 +123,7 @@ _GROUPS = (  # Each holds a family, its sizes, its kinds, and whether it has vis
     ('humanoidmaze', _MAZES[:3], ('navigate', 'stitch'), True),
     ('antsoccer', ('arena', 'medium'), ('navigate', 'stitch'), False),
     ('cube', ('single', 'double', 'triple', 'quadruple'), ('play', 'noisy'), True),
+    ('cube', ('octuple',), ('play',), False),
     ('scene', ('',), ('play', 'noisy'), True),
     ('puzzle', ('3x3', '4x4', '4x5', '4x6'), ('play', 'noisy'), True),
     ('powderworld', ('easy', 'medium', 'hard'), ('play',), False),
@@ -119,9 +138,18 @@ DATASETS = {
 }
 
 
+def identify(file: Path, provenance: Mapping[str, Any]) -> DatasetSpec | None:
+    """The dataset that a file is, is a shard of, or was cut from, as its own note or its official name says."""
+    noted = provenance.get('generated') or provenance.get('ooc', {}).get('env_name')
+    return DATASETS.get(noted or re.sub(r'(-\d+)?(-val)?$', '', file.stem))
+
+
 def lookup(name: str) -> DatasetSpec:
     if name in DATASETS:
         return DATASETS[name]
+    for spec in DATASETS.values():
+        if spec.official_shards and name == spec.large_name:
+            raise UserError(f'For {name}, pass --env_name={spec.name} --dataset_shards={spec.official_shards}.')
     words = name.split('-')
     for variant, reason in (('singletask', 'has rewards and no goals'), ('oraclerep', 'gives privileged goals')):
         if variant in words:

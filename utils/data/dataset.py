@@ -89,6 +89,10 @@ class Dataset:
             low[column], high[column] = values.min(), values.max()
         return low, high
 
+    def require_episodes(self, count: int | None) -> None:
+        if len(self.last_rows) < (count or 0):
+            raise UserError(f'--dataset_episodes={count}, but {self.name} has only {len(self.last_rows)}.')
+
     def column(self, number: int) -> np.ndarray:
         """One column of the states, with the precision that the file gave it."""
         return self.float64_columns.get(number, self.observations[:, number])

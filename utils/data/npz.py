@@ -9,7 +9,7 @@ import shutil
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,6 +31,15 @@ def provenance(path: Path) -> dict[str, Any]:
     with contextlib.suppress(OSError, TypeError, *DAMAGE), zipfile.ZipFile(path) as archive:
         return dict(json.loads(archive.comment))
     return {}
+
+
+def write(path: Path, arrays: Mapping[str, np.ndarray], note: dict[str, Any]) -> None:
+    """Write an archive whose `provenance` is `note`."""
+    with atomic_write(path) as file, zipfile.ZipFile(file, 'w') as archive:
+        archive.comment = json.dumps(note).encode()
+        for key, array in arrays.items():
+            with archive.open(f'{key}.npy', 'w', force_zip64=True) as member:
+                np.save(member, array)
 
 
 @contextlib.contextmanager
@@ -97,9 +106,15 @@ class Member:
 
 
 def keys(path: Path) -> list[str]:
+    return list(stored(path))
+
+
+def stored(path: Path) -> dict[str, tuple[int, int]]:
+    """Each array's size in bytes and its CRC, from the archive's directory."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return [name.removesuffix('.npy') for name in archive.namelist() if name.endswith('.npy')]
+            arrays = (info for info in archive.infolist() if info.filename.endswith('.npy'))
+            return {info.filename.removesuffix('.npy'): (info.file_size, info.CRC) for info in arrays}
     except DAMAGE:
         raise UserError(
             f'{path} is not a whole .npz file: it is cut off, or something else, such as a web page.'

@@ -96,7 +96,7 @@ def _robomimic(path: Path, group: Any) -> dict[str, np.ndarray]:
 def _minari(path: Path) -> Iterator[dict[str, Any]]:
     folder = path.parent if path.is_file() else path / 'data' if (path / 'data').is_dir() else path
     if not (folder / 'metadata.json').exists():
-        raise UserError(f'{path} is not a Minari dataset: it has no data/metadata.json.')
+        raise UserError(f'{path} holds no .npz shards, and is not a Minari dataset: it has no data/metadata.json.')
     try:
         with _needs_formats(path):
             import minari

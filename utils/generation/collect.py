@@ -12,19 +12,19 @@ import numpy as np
 
 from utils.data.catalog import DatasetSpec
 from utils.environments.make import make_env, seed_episode
+from utils.generation import protocol
 from utils.worlds import switches
 
 Script = Generator[Any, tuple[Any, dict[str, Any]], None]
 Episode = dict[str, np.ndarray]
 
-P_STACK = {'single': (0, 0), 'double': (0, 0.25), 'triple': (0.05, 0.35), 'quadruple': (0.1, 0.5)}
 SIMULATOR_STATE = {'qpos': np.float32, 'qvel': np.float32, 'button_states': np.int64}
 
 
 def make_oracle(env: Any, dataset_spec: DatasetSpec, target: str) -> Any:
     """OGBench's oracle for a cube, button, drawer or window."""
-    style = 'plan' if dataset_spec.kind == 'play' else 'markov'
-    options: dict[str, Any] = {'noise': 0.1, 'noise_smoothing': 0.5} if style == 'plan' else {'min_norm': 0.4}
+    style = protocol.oracle(dataset_spec)['name']
+    options = protocol.noise(dataset_spec) if style == 'plan' else {'min_norm': 0.4}
     if dataset_spec.family == 'puzzle':
         options['gripper_always_closed'] = True
     if (dataset_spec.family, style, target) == ('scene', 'markov', 'cube'):
@@ -34,10 +34,10 @@ def make_oracle(env: Any, dataset_spec: DatasetSpec, target: str) -> Any:
 
 
 def manipulate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
-    p_stack = np.random.uniform(*P_STACK.get(dataset_spec.size, (0.5, 0.5)))
-    noisy = dataset_spec.kind == 'noisy'
-    std = np.random.uniform(0, 0.1) * np.array([1, 1, 1, 3, 10]) * noisy
-    p_random = (0.2 if dataset_spec.family == 'puzzle' else 0.1) * noisy
+    p_stack = np.random.uniform(*protocol.oracle(dataset_spec)['p_stack'])
+    noise = protocol.noise(dataset_spec)
+    std = np.random.uniform(0, noise.get('max_level', 0)) * np.array(noise.get('std_per_action', 0))
+    p_random = noise.get('p_random', 0)
     target = observation, info
     while True:
         oracle = make_oracle(env, dataset_spec, target[1]['privileged/target_task'])
@@ -73,7 +73,7 @@ def maze_task(maze: Any, dataset_spec: DatasetSpec) -> dict[str, Any]:
 
 
 def navigate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
-    maze = env.unwrapped
+    maze, std = env.unwrapped, protocol.noise(dataset_spec)['std']
     subgoals: dict[Any, np.ndarray] = {}  # The oracle searches the whole maze, though only the two cells matter.
     while True:
         here, goal = maze.get_xy(), maze.cur_goal_xy
@@ -81,7 +81,7 @@ def navigate(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[s
         if cells not in subgoals:
             subgoals[cells] = maze.get_oracle_subgoal(here, goal)[0]
         offset = subgoals[cells] - here
-        _, info = yield np.clip(offset / (np.linalg.norm(offset) + 1e-6) + np.random.normal(0, 0.5, 2), -1, 1)
+        _, info = yield np.clip(offset / (np.linalg.norm(offset) + 1e-6) + np.random.normal(0, std, 2), -1, 1)
         if info['success'] and dataset_spec.kind == 'navigate':
             maze.set_goal(random_cell(junctions(maze)))
 
@@ -91,12 +91,12 @@ def paint(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str,
     from ogbench.powderworld import behaviors
 
     shapes = [behaviors.FillBehavior] + 3 * [behaviors.LineBehavior, behaviors.SquareBehavior]
-    unwrapped = env.unwrapped
+    unwrapped, p_random = env.unwrapped, protocol.noise(dataset_spec)['p_random']
     while True:
         shape = shapes[np.random.randint(len(shapes))](env=env)
         shape.reset(observation, info)
         while not shape.done:
-            random = np.random.rand() < 0.5
+            random = np.random.rand() < p_random
             stroke = unwrapped.sample_semantic_action() if random else shape.select_action(observation, info)
             for _ in range(3):
                 observation, info = yield unwrapped.semantic_action_to_action(*stroke)
@@ -104,10 +104,10 @@ def paint(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str,
 
 def flip_switches(env: Any, dataset_spec: DatasetSpec, observation: Any, info: dict[str, Any]) -> Script:
     """Flip a random switch, walk to a random cell, and repeat. One action in five is random."""
-    unwrapped = env.unwrapped
+    unwrapped, p_random = env.unwrapped, protocol.noise(dataset_spec)['p_random']
 
     def noisy(action: np.ndarray) -> np.ndarray:
-        return switches.ACTIONS[np.random.randint(len(switches.ACTIONS))] if np.random.rand() < 0.2 else action
+        return switches.ACTIONS[np.random.randint(len(switches.ACTIONS))] if np.random.rand() < p_random else action
 
     def walk(cell: Any) -> Script:
         while (offset := np.subtract(cell, unwrapped.state[:2])).any():

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 
 from utils.console import Progress, say
 from utils.data.catalog import DATASETS, DatasetSpec
 from utils.data.npz import provenance, validation_path
+from utils.data.shard_files import archives, declare, numbered
 from utils.errors import UserError
 from utils.files import atomic_write, sole_maker
+from utils.generation import protocol
 from utils.workers import Worker, WorkerLost, distribute
 
 SIMULATOR = ('ogbench', 'mujoco', 'dm_control')
@@ -29,6 +32,11 @@ def check_can_generate(dataset_spec: DatasetSpec) -> None:
         )
 
 
+def default_episodes(dataset_spec: DatasetSpec, shards: int | None) -> int:
+    """As many as the official file has, or as an official shard has."""
+    return 1000 if shards else dataset_spec.episodes
+
+
 def generated_path(
     directory: Path, dataset_spec: DatasetSpec, episodes: int, seed: int = 0, mujoco: str | None = None
 ) -> Path:
@@ -37,32 +45,66 @@ def generated_path(
     return directory / 'generated' / f'{dataset_spec.name}-{episodes}ep-seed{seed}-mujoco{physics}.npz'
 
 
-def generate(dataset_spec: DatasetSpec, path: Path, episodes: int, workers: int, seed: int = 0) -> None:
-    """Write `path` and its validation file, unless they are there. An interrupted call resumes where it stopped."""
+def shards_folder(path: Path) -> Path:
+    """Where shards go that are each as large as the generated file `path`."""
+    return path.with_name(f'{path.stem}-shards')
+
+
+def generate_shards(
+    dataset_spec: DatasetSpec, folder: Path, shards: int, episodes: int, workers: int, seed: int = 0
+) -> list[Path]:
+    """Write what is missing of the first `shards` shards. Processes that run this together share the work."""
+    check_can_generate(dataset_spec)
+    if folder.suffix == '.npz' or folder.is_file():
+        raise UserError(f'With --dataset_shards, --out names a folder, not a file such as {folder}.')
+    files = numbered(folder, 'shard', shards)
+    for file in archives(folder):
+        shard = provenance(file).get('shard') if file.name.startswith('shard-') else None
+        _check_holds(file, _recipe(dataset_spec, episodes, seed, shard or 0))
+    with sole_maker(folder / 'shards'):
+        declare(folder, shards)
+    for wait in (False, True):
+        for shard, file in enumerate(files):
+            with contextlib.suppress(filelock.Timeout):
+                generate(dataset_spec, file, episodes, workers, seed, shard, wait)
+    return files
+
+
+def generate(
+    dataset_spec: DatasetSpec,
+    path: Path,
+    episodes: int,
+    workers: int,
+    seed: int = 0,
+    shard: int | None = None,
+    wait: bool = True,
+) -> None:
+    """Write `path` and its validation file, unless they are there. An interrupted call resumes where it stopped.
+
+    Args:
+        shard: Its number, if the file is a shard. Each shard takes up the episodes where the one before left off.
+        wait: Whether to wait for another process that is making the file, or else to raise `filelock.Timeout`.
+    """
     check_can_generate(dataset_spec)
     if path.suffix != '.npz':
         raise UserError(f'{path} must end in .npz.')
     if path.stem.removesuffix('-val') in DATASETS:
         raise UserError(f'{path.name} is the name of an official file, and would be taken for it. Choose another.')
-    recipe: dict[str, Any] = {'generated': dataset_spec.name, 'episodes': episodes, 'seed': seed}
-    recipe |= {package: importlib.metadata.version(package) for package in SIMULATOR}
-    files = (path, validation_path(path))
+    recipe, files = _recipe(dataset_spec, episodes, seed, shard), (path, validation_path(path))
     parts = path.with_name(f'.{generated_path(path, dataset_spec, episodes, seed).stem}.{path.stem}.parts')
 
     def finished() -> bool:
-        for file in files:
-            made = provenance(file) if file.exists() else recipe
-            if any(made.get(key) != recipe[key] for key in ('generated', 'episodes', 'seed', 'mujoco')):
-                raise UserError(f'{file} exists and holds other data. Move it, or choose another --out.')
+        for file in filter(Path.exists, files):
+            _check_holds(file, recipe)
         return all(file.exists() for file in files)
 
     if finished() and not parts.exists():
         return
-    with sole_maker(path):
+    with sole_maker(path, wait):
         if not finished():
             say(f'Generating {episodes} episodes of {dataset_spec.name} into {path}')
             splits = [
-                {(seed, split, index): parts / f'{split}-{index}.npz' for index in range(count)}
+                {(seed, split, (shard or 0) * count + index): parts / f'{split}-{index}.npz' for index in range(count)}
                 for split, count in enumerate((episodes, max(episodes // 10, 1)))
             ]
             parts.mkdir(exist_ok=True)
@@ -73,6 +115,19 @@ def generate(dataset_spec: DatasetSpec, path: Path, episodes: int, workers: int,
             for file, split in zip(files, splits, strict=True):
                 _join(list(split.values()), file, recipe, compress=dataset_spec.pixels)
         shutil.rmtree(parts, ignore_errors=True)
+
+
+def _recipe(dataset_spec: DatasetSpec, episodes: int, seed: int, shard: int | None) -> dict[str, Any]:
+    recipe: dict[str, Any] = {'generated': dataset_spec.name, 'episodes': episodes, 'seed': seed}
+    recipe |= {} if shard is None else {'shard': shard}
+    recipe |= {'oracle': protocol.oracle(dataset_spec), 'noise': protocol.noise(dataset_spec)}
+    return recipe | {package: importlib.metadata.version(package) for package in SIMULATOR}
+
+
+def _check_holds(file: Path, recipe: dict[str, Any]) -> None:
+    made = provenance(file)
+    if any(made.get(key) != recipe.get(key) for key in ('generated', 'episodes', 'seed', 'shard', 'mujoco')):
+        raise UserError(f'{file} exists and holds other data, or is damaged. Move it, or choose another --out.')
 
 
 def _collect(dataset_spec: DatasetSpec, parts: dict[Any, Path], workers: int) -> None:

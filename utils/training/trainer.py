@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Index, join_frames
 from utils.training.learner import Learner
+from utils.training.rotation import NEVER, Feed, Rotation
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
@@ -25,6 +27,9 @@ class OnDevice(NamedTuple):
     episodes: Index
     actions: Any
     observations: Any  # This is None where they stream from disk.
+
+
+Placed = tuple[OnDevice, np.ndarray | None]  # The second is the observations, where they stream.
 
 
 def streams(dataset: Dataset, devices: Sequence[Any]) -> bool:
@@ -44,41 +49,43 @@ class Trainer:
         validation: Dataset | None,
         look_up_embeddings: bool = False,
         block: int = 1,
+        rotation: Rotation | None = None,
     ) -> None:
-        """`block` updates make one `lax.scan`, and `advance` takes a multiple of it."""
-        self._learner, self._count, self._block = learner, len(states), block
+        """`block` updates make one `lax.scan`, and `advance` takes a multiple of it.
+
+        With a `rotation`, batches come from its shards, and `train` only shows what kind of data they hold.
+        """
+        self._learner, self._count, self._constants = learner, len(states), states[0].constants
+        self._block = math.gcd(block, rotation.granularity) if rotation else block
         self.step, self._seeds = int(states[0].step), np.array([state.seed for state in states])
         devices = jax.local_devices()
         devices = devices[: max(n for n in range(1, len(devices) + 1) if self._count % n == 0)]
         mesh = Mesh(np.array(devices), ('seeds',))
         self._shared = NamedSharding(mesh, PartitionSpec())
         self._split = NamedSharding(mesh, PartitionSpec('seeds')) if self._count > 1 else self._shared
-        self._datasets = {Stream.BATCH: train} | ({Stream.VALIDATION: validation} if validation else {})
-        self._data = {
-            stream: jax.device_put(
-                OnDevice(
-                    learner.index(data, states[0].constants),
-                    data.actions,
-                    None if streams(data, devices) else data.observations,
-                ),
-                self._shared,
-            )
-            for stream, data in self._datasets.items()
-        }
+        self._data, self._streamed = dict[Stream, OnDevice](), dict[Stream, np.ndarray | None]()
+        self._feed = rotation and Feed(rotation, functools.partial(self._put_shard, rotation), self.step, learner.steps)
+        self._data[Stream.BATCH], self._streamed[Stream.BATCH] = (
+            self._feed.next() if self._feed else self._put(train, streams(train, devices))
+        )
+        if validation:
+            held_out = self._put(validation, streams(validation, devices))
+            self._data[Stream.VALIDATION], self._streamed[Stream.VALIDATION] = held_out
         # Inside a loop, XLA's CPU back end takes a convolution's gradient many times slower.
-        self._looped = not streams(train, devices) and not (train.pixels and devices[0].platform == 'cpu')
+        self._looped = self._streamed[Stream.BATCH] is None and not (train.pixels and devices[0].platform == 'cpu')
         parameters = self._count * sum(x.size for x in states[0].params.values())
         one_cpu = [device.platform for device in devices] == ['cpu']
         self._in_turn = self._looped and one_cpu and parameters > TOGETHER_ON_CPU  # Taking turns is a loop too.
         self._state = self._place(states)
-        self._embeddings = self._embed_dataset(train) if look_up_embeddings else None
+        # A shard has about as many rows as its turn draws, so a table of its embeddings would save nothing.
+        self._embeddings = self._embed_dataset(train) if look_up_embeddings and not rotation else None
         self._rows = jax.jit(self._pick_rows, static_argnums=0)
         self._validate = jax.jit(self._per_seed(self._measure))
-        self._advance = jax.jit(self._updates, donate_argnums=0)
+        self._advance = self._any_shape = jax.jit(self._updates, donate_argnums=0)
 
     def lower(self) -> jax.stages.Lowered:
         arguments = self._data[Stream.BATCH], self._embeddings, self._frames(Stream.BATCH, self.step), 1
-        return self._advance.lower(self._state, *arguments)
+        return self._any_shape.lower(self._state, *arguments)
 
     def compile(self) -> None:
         """Compile the updates now, so that the first call's time is not mistaken for theirs."""
@@ -86,14 +93,20 @@ class Trainer:
 
     def advance(self, steps: int) -> list[dict[str, float] | None]:
         """Run `steps` updates. Return each seed's last metrics, or None if any of its losses was not finite."""
-        data, good = self._data[Stream.BATCH], np.ones(self._count, bool)
-        calls: Any = [(None, steps // self._block)]
-        if not self._looped:
-            calls = ((frames, 1) for frames in self._prefetch(range(self.step, self.step + steps)))
-        for frames, blocks in calls:
-            self._state, metrics, finite = self._advance(self._state, data, self._embeddings, frames, blocks)
-            good &= np.asarray(finite)
-        self.step += steps
+        end, good = self.step + steps, np.ones(self._count, bool)
+        while self.step < end:
+            if self._feed and self.step == self._feed.turn_end:
+                self._swap(self._feed)
+            until = min(end, self._feed.turn_end if self._feed else NEVER)
+            calls: Any = [(None, (until - self.step) // self._block)]
+            if not self._looped:
+                calls = ((frames, 1) for frames in self._prefetch(range(self.step, until)))
+            for frames, blocks in calls:
+                self._state, metrics, finite = self._advance(
+                    self._state, self._data[Stream.BATCH], self._embeddings, frames, blocks
+                )
+                good &= np.asarray(finite)
+            self.step = until
         return [_floats(row) if ok else None for row, ok in zip(self._fetch(metrics), good, strict=True)]
 
     def validate(self) -> list[dict[str, float]]:
@@ -106,6 +119,25 @@ class Trainer:
         """Return a host copy of each seed's state, or None if it holds a number that is not finite."""
         states = self._fetch(self._state)
         return [state if all(np.isfinite(x).all() for x in jax.tree.leaves(state)) else None for state in states]
+
+    def _put(self, dataset: Dataset, streamed: bool) -> Placed:
+        index = self._learner.index(dataset, self._constants)
+        data = OnDevice(index, dataset.actions, None if streamed else dataset.observations)
+        return jax.device_put(data, self._shared), dataset.observations if streamed else None
+
+    def _put_shard(self, rotation: Rotation, shard: Dataset) -> Placed:
+        """Shards of images always stream: copying one to the device would take longer than its turn."""
+        index = rotation.padded_index(self._learner.index(shard, self._constants))
+        observations = None if shard.pixels else rotation.padded_rows(shard.observations)
+        data = jax.device_put(OnDevice(index, rotation.padded_rows(shard.actions), observations), self._shared)
+        return jax.block_until_ready(data), shard.observations if shard.pixels else None
+
+    def _swap(self, feed: Feed[Placed]) -> None:
+        shapes = jax.tree.map(np.shape, self._data.pop(Stream.BATCH))
+        del self._streamed[Stream.BATCH]
+        self._data[Stream.BATCH], self._streamed[Stream.BATCH] = feed.next()
+        if jax.tree.map(np.shape, self._data[Stream.BATCH]) != shapes:
+            self._advance = self._any_shape
 
     def _per_seed(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The function's first argument is shared, and the others have a seed axis unless there is only one seed."""
@@ -157,9 +189,8 @@ class Trainer:
 
     def _frames(self, stream: Stream, step: int) -> Any:
         """A step's observations, read from disk where they are not on the device."""
-        if self._data[stream].observations is not None:
+        if (observations := self._streamed[stream]) is None:
             return None
-        observations = self._datasets[stream].observations
         picks = (self._rows(stream, self._data[stream].episodes, seed, step) for seed in self._seeds)
         return self._place([{name: observations[np.asarray(rows)] for name, rows in pick.items()} for pick in picks])
 

@@ -168,8 +168,8 @@ class Survey:
         if run['dataset'] == ARRAYS:
             raise UserError(f'{self.saved.folder} was trained on arrays in memory. Name a file with --dataset.')
         folder = options.dataset_dir.expanduser()
-        mujoco = run['data']['provenance'].get('mujoco')
-        source = Source(run['dataset'], self.dataset_spec, run['dataset_episodes'], folder, options.dataset_url, mujoco)
+        data = run['dataset'], self.dataset_spec, run['dataset_episodes'], folder, options.dataset_url
+        source = Source(*data, run['data']['provenance'].get('mujoco'), run.get('dataset_shards'))
         path = source.prepare(options.workers or usable_cores())
         if validation_path(path).exists():
             return validation_path(path)

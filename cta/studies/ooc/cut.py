@@ -1,8 +1,6 @@
 """Cut the withheld events from a dataset."""
 
 import dataclasses
-import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +8,8 @@ import numpy as np
 
 from cta.studies.events import detect
 from cta.studies.ooc.pairs import Study
+from utils.data import npz
 from utils.data.dataset import Dataset
-from utils.files import atomic_write
 
 
 def cut(study: Study, dataset: Dataset) -> Dataset | None:
@@ -37,8 +35,4 @@ def cut(study: Study, dataset: Dataset) -> Dataset | None:
 def write(dataset: Dataset, path: Path, provenance: dict[str, Any]) -> None:
     """Write OGBench's format, with the provenance that a run copies into its `flags.json`."""
     arrays = {'observations': dataset.observations, 'actions': dataset.actions, 'terminals': ~dataset.starts_transition}
-    with atomic_write(path) as file, zipfile.ZipFile(file, 'w') as archive:
-        archive.comment = json.dumps(provenance).encode()
-        for key, array in arrays.items():
-            with archive.open(f'{key}.npy', 'w', force_zip64=True) as member:
-                np.save(member, array)
+    npz.write(path, arrays, provenance)

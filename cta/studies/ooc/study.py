@@ -36,6 +36,8 @@ def conduct(options: StudyOptions) -> None:
         print(json.dumps(study.record() | {'uncut': options.uncut, 'runs': [x.summary for x in uncut]}, indent=2))
         return
     first = uncut[0]
+    if first.source.sharded:
+        raise UserError('The study cuts one file, and not a folder of shards. Name one of them with --dataset.')
     assert first.env_name
     with contextlib.closing(Evaluator(first.env_name, first.workers)) as evaluator:
         data = _source(study, first).load(False, first.workers)

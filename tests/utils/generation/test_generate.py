@@ -12,10 +12,18 @@ from forked import running, wait_until
 from short_episodes import collector
 
 from main import main
+from utils.data.npz import provenance
 from utils.data.read import read
+from utils.data.shard_files import shard_files
+from utils.errors import UserError
 from utils.workers import Worker
 
 SWITCHES = ['generate', '--env_name=switches-play-v0', '--dataset_episodes=1500']
+PROTOCOLS = {
+    'scene': ('plan', {'noise': 0.1, 'noise_smoothing': 0.5}),
+    'pointmaze': ('subgoal', {'std': 0.5}),
+    'powderworld': ('shapes', {'p_random': 0.5}),
+}
 
 
 def contents(folder):
@@ -72,6 +80,21 @@ def test_other_data_is_never_overwritten_and_no_official_name_is_taken(cli, undi
     assert contents(tmp_path) == undisturbed
 
 
+def test_shards_hold_the_episodes_of_one_file_and_a_folder_can_be_extended(cli, undisturbed, tmp_path):
+    folder, whole = tmp_path / 'shards', tmp_path / 'whole.npz'
+    command = [*SWITCHES, '--dataset_episodes=10', '--workers=1', f'--out={folder}']
+    cli(*command, '--dataset_shards=1')
+    assert cli(*command, '--dataset_shards=2').stderr.count('Generating') == 1
+    assert 'holds other data' in cli(*command, '--dataset_shards=3', '--seed=1', ok=False).stderr
+    whole.write_bytes(undisturbed['data.npz'])
+    joined = np.concatenate([read(file).observations for file in shard_files(folder)])
+    np.testing.assert_array_equal(joined, read(whole, episodes=20).observations)
+    for file in folder.glob('shard-001*'):
+        file.unlink()
+    with pytest.raises(UserError, match=r'lacks the shard shard-001\.npz'):
+        shard_files(folder)
+
+
 @pytest.mark.parametrize(
     ('name', 'shape', 'state'),
     [
@@ -94,6 +117,9 @@ def test_ogbench_reads_each_kind_of_generated_file(cli, tmp_path, name, shape, s
     np.testing.assert_array_equal(theirs['next_observations'], ours.observations[1:])
     np.testing.assert_array_equal(theirs['actions'], ours.actions[:-1])
     assert not np.array_equal(ours.actions, validation.actions)
+    made = provenance(path)
+    assert made.keys() >= {'seed', 'ogbench', 'mujoco'}
+    assert (made['oracle']['name'], made['noise']) == PROTOCOLS[name.partition('-')[0]]
     moves = ours.observations.reshape(shape[0], -1).std(0)
     assert moves[19 if 'scene' in name else 0 :].max() > 0.3  # Objects other than the arm move.
     assert discrete or np.abs(ours.actions).max() <= 1
