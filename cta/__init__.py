@@ -1,4 +1,4 @@
-"""CTA in a program: train from arrays, load or export a run's policy, and read results.
+"""CTA in a program: train from arrays, load, evaluate or export a run's policy, and read results.
 
 JAX is imported on the first call, so that `cta report` and `--help` start without it.
 """
@@ -9,17 +9,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cta.options import ExportOptions, Names, ReportOptions, TrainOptions
+from cta.options import EpisodeOptions, EvaluateOptions, ExportOptions, Names, ReportOptions, TrainOptions
 from utils.errors import UserError
+from utils.failures import user_errors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
     from pandas import DataFrame
 
+    from cta.evaluation import Evaluation
     from cta.policy import Policy
 
-__all__ = ['Policy', 'UserError', 'curves', 'export', 'figures', 'load', 'results', 'train']
+__all__ = ['Policy', 'UserError', 'curves', 'evaluate', 'export', 'figures', 'load', 'results', 'train']
 
 PathLike = str | os.PathLike[str]
 
@@ -53,11 +55,32 @@ def load(run_dir: PathLike, step: int | None = None, agent: PathLike | None = No
     return SavedRun.open(Path(run_dir), step).policy(str(agent) if agent else None)
 
 
+def evaluate(policy: 'Policy | PathLike', env: Any = None, **options: Any) -> 'Evaluation':
+    """Evaluate a policy, or the run in a folder. `options` are the flags of `cta evaluate`.
+
+    `env` is a Gymnasium environment, which plays in this process, or a name as in `--env_name`, or None for the run's.
+    """
+    from cta.experiments.evaluate import evaluate
+    from cta.policy import Policy
+
+    if env is not None and 'env_name' in options:
+        raise UserError('Give env or env_name, not both.')
+    if isinstance(env, str):
+        env, options = None, options | {'env_name': env}
+    with user_errors():
+        if isinstance(policy, Policy):
+            return evaluate(EpisodeOptions.of(**options), policy, env)
+        if not isinstance(policy, str | os.PathLike):
+            raise UserError(f"evaluate() takes a run's folder or what load() gives, not a {type(policy).__name__}.")
+        return evaluate(EvaluateOptions.of(run_dir=policy, **options), env=env)
+
+
 def export(run_dir: PathLike, out: PathLike, **options: Any) -> None:
     """Write a run's policy as one file that runs with JAX alone. `options` are the flags of `cta export`."""
     from cta.experiments.export import export
 
-    export(ExportOptions.of(run_dir=run_dir, out=out, **options))
+    with user_errors():
+        export(ExportOptions.of(run_dir=run_dir, out=out, **options))
 
 
 def results(*dirs: PathLike, agents: str | Names | None = None, env_names: str | Names | None = None) -> 'DataFrame':

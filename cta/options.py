@@ -4,13 +4,13 @@ import dataclasses
 import math
 import re
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from utils.errors import UserError, unknown
 
-MAX_SEEDS = 1024
+MAX_SEEDS, MAX_COLUMNS = 1024, 65_536
 Names = Sequence[str] | Mapping[str, str]  # In order. A mapping also gives each the name to show.
 
 
@@ -44,11 +44,13 @@ class Options:
 
     @classmethod
     def of(cls, **given: Any) -> Self:
-        """From a program's keywords, which may be text, paths or NumPy numbers. None stands for the default."""
+        """From a program's keywords, which may be text, paths, NumPy numbers or lists. None stands for the default."""
         values, readers = dict[str, Any](), cls.readers()
         for name, value in given.items():
             if name not in readers:
                 raise unknown('option', name, readers)
+            if isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, 'ndim', None) != 0:
+                value = ','.join(map(str, value))
             try:
                 values |= {} if value is None else {name: readers[name](str(value))}
             except ValueError:
@@ -102,6 +104,7 @@ class SharedOptions(EvaluationOptions, DataOptions):
     dataset: str = option('official', 'official, generated, or the path of your own data')
     dataset_replace_interval: int | None = option(None, 'updates on one shard before the next (default: 1,000)', 1)
     dataset_url: str = option('https://rail.eecs.berkeley.edu/datasets/ogbench', 'where official data comes from')
+    goal_columns: str | None = option(None, 'the columns of an observation that make a goal: 0,2 or 19-21')
     preset: str = option('paper', 'paper; quick: tiny networks, for mazes; laptop: small ones, for manipulation')
     seeds: str | None = option(None, 'several seeds in one compiled program: 0-7 or 0,3,5')
     save_dir: Path = option(Path('exp'), 'where runs are kept')
@@ -128,8 +131,20 @@ class TrainOptions(SharedOptions):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(EvaluationOptions, RunOptions):
+class EpisodeOptions(EvaluationOptions):
+    """Where a policy is evaluated, and what is kept of it."""
+
+    env_name: str | None = option(None, "a dataset's name, or a Gymnasium id, module:Name-v0 (default: the run's)")
+    tasks: str | None = option(None, 'the numbers or names of the tasks to evaluate, with commas between')
+    task_file: Path | None = option(None, 'a JSON list of your own tasks, each with its start and goal')
     seed: int | None = option(None, "the seed of the episodes (default: the run's)", 0)
+    out: Path | None = option(None, 'a folder for episodes.csv, with one row per episode, and for videos')
+    trajectories: bool = option(False, 'also keep every observation and action')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(EpisodeOptions, RunOptions):
+    pass
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -176,7 +191,8 @@ class StudyOptions(SharedOptions):
     seed: int | None = option(None, 'the seed (default: 0)', 0)
     eval_episodes: int | None = option(None, 'episodes per pair, withheld and again seen (paper: 50)', 1)
     eval_interval: int | None = option(None, 'updates between checkpoints; only the last is evaluated', 1)
-    # The study cuts one file, asks for its own tasks and records no video, so these are not flags here.
+    # The study cuts one file, sets its own tasks and whole goals, and records no video, so these are not flags here.
+    goal_columns: str | None = None
     dataset_shards: int | None = None
     dataset_replace_interval: int | None = None
     eval_tasks: int | None = None
@@ -198,13 +214,24 @@ class SweepOptions(SharedOptions):
     slurm_account: str | None = option(None, 'the account to charge')
 
 
-def parse_seeds(text: str) -> tuple[int, ...]:
+def _numbers(flag: str, noun: str, text: str, most: int) -> list[int]:
     """`0-7` or `0,3,5`, or both."""
-    seeds: list[int] = []
+    numbers: list[int] = []
     for part in text.replace(' ', '').split(','):
         match = re.fullmatch(r'(\d{1,9})(?:-(\d{1,9}))?', part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not span or len(seeds) + len(span) > MAX_SEEDS:
-            raise UserError(f'--seeds takes up to {MAX_SEEDS} seeds, as 0-7 or 0,3,5; not {text!r}.')
-        seeds += span
-    return tuple(dict.fromkeys(seeds))
+        if not span or len(numbers) + len(span) > most:
+            raise UserError(f'--{flag} takes up to {most} {noun}, as 0-7 or 0,3,5; not {text!r}.')
+        numbers += span
+    return numbers
+
+
+def parse_seeds(text: str) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(_numbers('seeds', 'seeds', text, MAX_SEEDS)))
+
+
+def parse_goal_columns(text: str) -> tuple[int, ...]:
+    columns = _numbers('goal_columns', 'columns, counted from 0', text, MAX_COLUMNS)
+    if len(set(columns)) < len(columns):
+        raise UserError(f'--goal_columns={text} names a column twice.')
+    return tuple(columns)

@@ -10,7 +10,8 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from utils.data.units import channels_last, needs_float64, units_in
-from utils.environments.episodes import View
+from utils.environments.episodes import Spaces, View
+from utils.environments.fit import check_policy
 from utils.errors import UserError
 from utils.training.learner import Learner
 from utils.training.state import State
@@ -49,7 +50,7 @@ class Policy:
         self.learner = learner
         self.state = jax.device_put(state._replace(optimizer=None), jax.devices('cpu')[0] if on_cpu else None)
         self.memory_size = learner.agent.memory_size()
-        bank, columns = (state.constants.get(key) for key in ('goal_bank', 'goal_columns'))
+        bank, columns = (jax.device_get(state.constants.get(key)) for key in ('goal_bank', 'goal_columns'))
         width, units = learner.agent.spec.observation_shape[-1], units_in(state.constants)
         self.view = View(width, learner.sampler.frame_stack, bank, columns, units)
         self.reset()
@@ -103,9 +104,7 @@ class Policy:
 
         def policy(observations: Array, goals: Array, memory: Array) -> tuple[Array, Array]:
             observations = view.convert(channels_last(view.units, observations))
-            goals = (
-                view.convert(channels_last(view.units, goals)) if view.goal_columns is None else view.whole_goal(goals)
-            )
+            goals = view.goal(channels_last(view.units, goals))
             with jax.enable_x64(False):  # Only the conversion may be in float64, so that the noise is that of `act`.
                 seeds = _first_row_seed(0) + jnp.arange(memory.shape[0], dtype=jnp.uint32)
                 noise = jnp.stack([seeds, memory[:, -1].astype(jnp.uint32)], axis=1)
@@ -125,19 +124,31 @@ class Policy:
                 jax.ShapeDtypeStruct((batch, self.memory_size + 1), jnp.float32),
             )
 
+    def check_fits(self, spaces: Spaces) -> None:
+        """Refuse an environment whose observations, actions or goals are not this policy's."""
+        agent, constants, bounds = self.learner.agent, self.state.constants, None
+        if not agent.config.discrete:
+            ones = np.ones(agent.spec.action_dim)
+            centre, radius = constants.get('action_centre', 0 * ones), constants.get('action_radius', ones)
+            bounds = np.array([centre - radius, centre + radius])
+        check_policy(self.view, agent.spec.observation_shape, agent.spec.action_dim, bounds, spaces)
+
     def inputs(self, observations: Any, goals: Any) -> tuple[bool, list[Any]]:
-        """Whether the two are a single pair, and both as batches of one size in the networks' units."""
+        """Whether the two are a single pair, and both as batches of one size, as the networks take them."""
         view, expected = self.view, self.learner.input
         observations, goals = view.frame(observations), view.frame(goals)
-        desired = view.goal_columns is not None and goals.shape[-1:] == view.goal_columns.shape
-        for name, array in (('observations', observations), ('goals', goals)):
-            shape = goals.shape[-1:] if desired and name == 'goals' else expected.shape
-            if shape not in (array.shape, array.shape[1:]):
+        goal_shape = expected.shape if view.goal_columns is None else view.goal_columns.shape
+        for name, array, shape in (('observations', observations, expected.shape), ('goals', goals, goal_shape)):
+            if not {shape, expected.shape} & {array.shape, array.shape[1:]}:
                 raise UserError(f'The {name} have shape {array.shape}. The policy takes {shape}, or a batch of those.')
             if not np.can_cast(array.dtype, expected.dtype, 'same_kind') or not np.isfinite(array).all():
                 raise UserError(f'The {name} must be finite {expected.dtype} values.')
-        arrays = view.convert(observations), view.whole_goal(goals) if desired else view.convert(goals)
-        batches = [array.astype(expected.dtype).reshape(-1, *expected.shape) for array in arrays]
+        batches = [
+            array.astype(expected.dtype).reshape(-1, *one.shape)
+            for array, one in ((view.convert(observations), expected), (view.goal(goals), self.learner.goal_input))
+        ]
         if len({len(batch) for batch in batches} - {1}) > 1:
             raise UserError(f'There are {len(batches[0])} observations but {len(batches[1])} goals.')
-        return all(array.shape == expected.shape for array in arrays), list(np.broadcast_arrays(*batches))
+        rows = np.broadcast_shapes(*(batch.shape[:1] for batch in batches))
+        single = observations.ndim == goals.ndim == expected.ndim
+        return single, [np.broadcast_to(batch, rows + batch.shape[1:]) for batch in batches]

@@ -7,6 +7,10 @@ from collections.abc import Iterable
 class UserError(Exception):
     """A failure that the user can fix. Its message names the cause and the fix."""
 
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows this in place of a traceback."""
+        return [f'{type(self).__name__}: {self}']
+
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> UserError:
     """The error for a misspelt name, with the nearest valid one."""

@@ -25,6 +25,7 @@ class Experiment:
     folders: dict[int, Path]  # By seed.
     source: Source
     env_name: str | None
+    goal_columns: tuple[int, ...] | None  # Those that the user asked for. A dictionary environment has its own.
     schedule: Schedule
     evaluation: EvaluationSettings
     eval_on_cpu: bool

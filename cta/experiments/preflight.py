@@ -1,8 +1,13 @@
 """Find at the start what would otherwise fail at the first evaluation, hours later."""
 
+import dataclasses
+
 import jax
 import numpy as np
 
+from agents.parts.agent import Spec
+from cta.experiments.experiment import Experiment
+from utils.data.dataset import Dataset
 from utils.errors import UserError
 from utils.training.learner import Learner
 from utils.training.state import State
@@ -20,3 +25,18 @@ def check_acts(learner: Learner, state: State) -> None:
         raise UserError(f'{name}.act gives an action of shape {actions.shape[1:]}, but the data has {expected}.')
     if memory.shape[1:] != (size,):
         raise UserError(f'{name}.act gives a memory of shape {memory.shape[1:]}, but memory_size() is {size}.')
+
+
+def goal_columns_fault(experiment: Experiment, spec: Spec, train: Dataset) -> str | None:
+    """The error of a user's agent that can be traced with whole states as goals, but not with `spec.goal_columns`."""
+
+    def fault(spec: Spec) -> str | None:
+        learner = Learner(experiment.agent.build(experiment.config, spec), experiment.schedule.steps)
+        try:
+            check_acts(learner, jax.eval_shape(learner.init, 0, learner.constants(train)))
+        except Exception as error:  # One that whole states raise too comes again in training, with its traceback.
+            return f'{type(error).__name__}: {error}'.partition('\n')[0][:200]
+        return None
+
+    found = fault(spec)
+    return found if found and not fault(dataclasses.replace(spec, goal_columns=None)) else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cta.experiments import goals
 from cta.experiments.experiment import Experiment
 from cta.experiments.source import Data
 from utils.data.catalog import DATASETS
@@ -14,7 +15,7 @@ from utils.data.faults import refuse_faults
 from utils.data.units import converted, is_channels_first, units_in
 from utils.environments import mismatch
 from utils.environments.episodes import Spaces, View, networks_goal_columns
-from utils.environments.fit import check_validation, fit
+from utils.environments.fit import check_validation, fit, goal_bank
 from utils.errors import UserError
 from utils.training.state import Arrays
 
@@ -49,14 +50,16 @@ def prepare(
     units = _kept_units(data.train, earlier) if earlier else {} if theirs or ours else _new_units(data.train, spaces)
     train, validation = converted(units, data.train), data.validation and converted(units, data.validation)
     action_dim, constants = fit(train, validation, spaces, units)
+    constants |= goals.constants(experiment, train, action_dim, spaces, earlier)
     if spaces and not started:
         if not theirs:
             mismatch.refuse_normalised_actions(train, spaces)
         if experiment.schedule.evaluated and theirs and ours and theirs.environment != ours.environment:
             raise UserError(f'{train.name} is data of {theirs.environment}, not of {ours.environment}. {mismatch.FIX}')
         if experiment.schedule.evaluated and not (theirs and ours):
-            goals = constants.get('goal_bank'), constants.get('goal_columns')
-            mismatch.refuse_other_states(train, spaces, View(train.observations.shape[-1], 1, *goals, units))
+            columns = constants.get('goal_columns')
+            view = View(train.observations.shape[-1], 1, None if columns is None else goal_bank(train), columns, units)
+            mismatch.refuse_other_states(train, spaces, view)
     return Prepared(train, validation, action_dim, constants | units)
 
 

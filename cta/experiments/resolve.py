@@ -13,11 +13,12 @@ import agents
 from agents.parts import first_stage, published, settings
 from agents.parts.config import typed
 from agents.parts.resolve import implied_settings
+from cta.experiments import goals
 from cta.experiments.code import Code, code_of
 from cta.experiments.experiment import Experiment, Parent
 from cta.experiments.source import ARRAYS, REPLACE_INTERVAL, Source, check_source, is_sharded
-from cta.options import EvaluationOptions, TrainOptions, parse_seeds
-from utils.data.catalog import DATASETS, DatasetSpec, lookup
+from cta.options import EvaluationOptions, TrainOptions, parse_goal_columns, parse_seeds
+from utils.data.catalog import DATASETS, DatasetSpec
 from utils.environments.evaluation import EvaluationSettings
 from utils.errors import UserError, unknown
 from utils.generation.generate import default_episodes
@@ -41,7 +42,7 @@ UNRECORDED = ('agent', 'settings', 'seeds', 'dry_run', 'profile', 'save_dir', 'd
 
 def resolve(options: TrainOptions) -> Experiment:
     """The agent's defaults, then the dataset's published settings, then the preset, then the options."""
-    dataset_spec = lookup(options.env_name) if options.env_name and ':' not in options.env_name else None
+    options, dataset_spec = goals.resolved(options)
     if options.preset not in settings.PRESETS:
         raise unknown('preset', options.preset, settings.PRESETS)
     agent = agents.find(options.agent)
@@ -94,6 +95,8 @@ def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes
     record = {'agent': {'agent_name': agent.name, **config}, 'agent_file': agent.file, **notes}
     record |= {'code': code.hashes, 'code_files': code.files}
     record |= {key: value for key, value in vars(options).items() if key not in UNRECORDED}
+    columns = parse_goal_columns(options.goal_columns) if options.goal_columns else None
+    record |= {'goal_columns': columns, 'oracle_goals': goals.are_oracle(columns, options.env_name)}
     record = json.loads(json.dumps(record, default=str))
     seeds = parse_seeds(options.seeds) if options.seeds is not None else (options.seed or 0,)
     folder = _folder(options, record, code)
@@ -111,6 +114,7 @@ def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes
         folders=folders,
         source=Source(*data, options.dataset_url, mujoco, options.dataset_shards, options.dataset_replace_interval),
         env_name=options.env_name,
+        goal_columns=columns,
         schedule=Schedule(options.train_steps, *intervals, evaluated=options.eval_episodes > 0),
         evaluation=evaluation_settings(options),
         eval_on_cpu=options.eval_on_cpu,
@@ -128,7 +132,7 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
     """Its hash covers the user's code, and every setting but the seed that changes the weights at a given step."""
     keys = ['agent', 'agent_file', 'env_name', 'dataset', 'dataset_episodes', 'dual_steps', 'dual_from']
     keys += ['restore_path', 'restore_epoch', *['train_steps'] * (record['agent']['lr_schedule'] != 'constant')]
-    keys += [key for key in ('dataset_shards', 'dataset_replace_interval') if record[key]]
+    keys += [key for key in ('dataset_shards', 'dataset_replace_interval', 'goal_columns') if record[key]]
     problem = re.sub(r'[^\w.-]', '_', options.env_name or Path(options.dataset).stem)
     parent = options.save_dir.expanduser() / options.run_group / problem
 
@@ -198,6 +202,7 @@ def _check(options: TrainOptions, has_dual: bool, config: dict[str, Any], datase
             options.dataset != 'official' and options.dataset_url != TrainOptions.dataset_url,
             '--dataset_url has no effect without --dataset=official.',
         ),
+        (options.goal_columns and config['encoder'], '--goal_columns needs states: images have no columns.'),
         (options.seed is not None and options.seeds is not None, 'Give --seed or --seeds, not both.'),
         (len(stages) > 1, f'Give only one of {" and ".join(stages)}.'),
         (options.restore_epoch and not options.restore_path, '--restore_epoch has no effect without --restore_path.'),

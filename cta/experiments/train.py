@@ -143,7 +143,7 @@ def _train(
     checkpoints = {seed: Checkpoints(folder).newest() for seed, folder in experiment.folders.items()}
     earlier = [checkpoints[seed] or (parent and parent.stored) for seed, parent in parents.items()]
     prepared = prepare_data([section(x, 'constants') for x in earlier if x], started=all(checkpoints.values()))
-    spec = Spec(prepared.train.observations.shape[1:], prepared.action_dim, experiment.frozen)
+    spec = Spec(prepared.train.observations.shape[1:], prepared.action_dim, experiment.frozen, prepared.goal_columns)
     learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps)
     constants = prepared.constants | learner.constants(prepared.train)
     init, states = jit_once(learner.init), dict[Run, State]()

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 
 import jax
 import lights
@@ -10,6 +11,7 @@ import cta
 from agents.planning.skills import SkillSet
 from utils.environments.episodes import Episode
 from utils.environments.evaluation import Evaluator
+from utils.training.learner import Learner
 
 SETTINGS = small.settings('scout', (48, 48), chunk_steps=4, lr=1e-2, beam=32, plan_steps=6, weight_decay=0.1)
 
@@ -44,6 +46,16 @@ def test_no_chunk_is_carried_into_the_next_evaluation_episode(run):
     assert any(outcome.steps % 4 for outcome in outcomes)
     for first, again in zip(outcomes[:16], outcomes[16:], strict=True):
         np.testing.assert_array_equal(first.observations, again.observations)
+
+
+def test_a_goal_of_one_light_is_reached_without_regard_to_the_others(run):
+    whole, env = cta.load(run), lights.Lights()
+    agent = whole.learner.agent.clone(spec=dataclasses.replace(whole.learner.agent.spec, goal_columns=(4,)))
+    state = whole.state._replace(constants=whole.state.constants | {'goal_columns': np.array([4])})
+    policy, env.state, env.goal = cta.Policy(Learner(agent, 1), state), np.zeros(5), np.zeros(5)
+    for _ in range(80):
+        env.step(policy.act(env.state, [1]))
+    assert env.state[2:].tolist() == [1, 0, 1]  # The left light had to go on, and nothing asks for it to go off.
 
 
 def test_a_new_goal_is_taken_up_at_once(run):

@@ -119,13 +119,16 @@ def test_a_run_keeps_the_units_that_it_started_with(tmp_path, monkeypatch):
     assert weights(run) == weights(cta.train(data, train_steps=2, run_group='undisturbed', **options))
 
 
-def test_an_exported_policy_completes_a_desired_goal(tmp_path):
+def test_an_exported_policy_takes_a_desired_goal(tmp_path):
     data = arrays() | {'observations': np.column_stack([STATES.prod(1), STATES])}
     options = {'env_name': 'own_world:Dictionary-v0', 'eval_episodes': 0, 'train_steps': 1, 'save_dir': tmp_path}
     run = cta.train(data, agent='gcbc', settings=SETTINGS, **options)
     file, (states, goals) = exported(run), data['observations'].reshape(2, -1, 3)
     actions, _ = file.call(states, goals[:, 1:], zeros(file, len(states)))
-    np.testing.assert_allclose(actions, cta.load(run).act(states, goals), atol=1e-6)
+    policy = cta.load(run)
+    assert policy.learner.agent.spec.goal_columns == (1, 2)
+    for given in (goals, goals[:, 1:]):
+        np.testing.assert_allclose(actions, policy.act(states, given), atol=1e-6)
 
 
 def test_stacked_channels_first_images_and_discrete_actions_are_exported(tmp_path):

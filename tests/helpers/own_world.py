@@ -94,6 +94,19 @@ class Dictionary(Point):
         return *result, {'is_success': info['success']}
 
 
+class Sideways(Point):
+    """Its goal is only the second coordinate, which `reset` also takes as an option."""
+
+    def reset(self, *, seed=None, options=None):
+        observation, _ = super().reset(seed=seed)
+        self.goal[1] = (options or {}).get('y', self.goal[1])
+        return observation, {'goal': self.goal[1:]}
+
+    def step(self, action):
+        observation = super().step(action)[0]
+        return observation, 0.0, False, False, {'success': abs(observation[1] - self.goal[1]) < 0.2}
+
+
 class Aimless(Point):
     def reset(self, **options):
         return super().reset(**options)[0], {}
@@ -170,4 +183,5 @@ class Unmade(Point):
 
 for kind in (Point, Dictionary, Aimless, Jittery, WithoutJax, Faulty, Mapped, Wide, Silent, Growing, Broken, Unmade):
     gymnasium.register(f'{kind.__name__}-v0', kind, max_episode_steps=25)
+gymnasium.register('Sideways-v0', Sideways, max_episode_steps=25)
 gymnasium.register('Endless-v0', Endless)

@@ -144,6 +144,11 @@ def identify(file: Path, provenance: Mapping[str, Any]) -> DatasetSpec | None:
     return DATASETS.get(noted or re.sub(r'(-\d+)?(-val)?$', '', file.stem))
 
 
+def plain_name(name: str) -> str:
+    """The dataset behind a name with OGBench's `oraclerep`. The two have the same data, and differ in their goals."""
+    return name.replace('-oraclerep-v0', '-v0')
+
+
 def lookup(name: str) -> DatasetSpec:
     if name in DATASETS:
         return DATASETS[name]

@@ -1,8 +1,6 @@
-"""Try an environment out, so that its mistakes show before training. This module is for worker processes only."""
+"""Try an environment out, so that its mistakes show before training."""
 
-import collections
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,8 @@ from gymnasium import spaces
 from utils.data.dataset import flatten_observation
 from utils.environments.episodes import Episode, Outcome, Spaces, View
 from utils.environments.make import seed_episode
-from utils.environments.playing import Playing
+from utils.environments.playing import Playing, has_desired_goal
+from utils.environments.tasks import check_names
 from utils.errors import UserError
 
 RESETS = 16
@@ -31,16 +30,17 @@ def describe(env: Any, name: str, thorough: bool) -> Spaces:
         options = {'task_id': number % len(tasks) + 1} if tasks else None
         observation, info = env.reset(seed=seed_episode(env, [number]), options=options)
         starts.append(np.array(flatten_observation(observation)))
-        partial = isinstance(observation, Mapping) and 'desired_goal' in observation
+        partial = has_desired_goal(observation)
         goals.append(np.array(observation['desired_goal'] if partial else flatten_observation(info.get('goal'))))
         if starts[-1].shape != starts[0].shape:
             raise UserError(
                 f"{name}'s observations change shape between episodes, from {starts[0].shape} to {starts[-1].shape}. "
                 'Give every observation the same shape.'
             )
-        if goals[-1].shape != (goals[0] if partial else starts[0]).shape:
+        shorter = goals[0].ndim == starts[0].ndim == 1 and 0 < len(goals[0]) < len(starts[0])
+        if goals[-1].shape != (goals[0] if partial or shorter else starts[0]).shape:
             raise UserError(
-                f"{name} gives no goal: `reset` needs an observation in info['goal'], "
+                f"{name} gives no goal: `reset` needs an observation or some of its columns in info['goal'], "
                 "or a dictionary observation with 'desired_goal'."
             )
         if number and starts[0].ndim == 3:  # Images are slow to render, and are not compared with the data.
@@ -52,12 +52,7 @@ def describe(env: Any, name: str, thorough: bool) -> Spaces:
 
 def _tasks(env: Any, name: str) -> tuple[str, ...]:
     tasks = tuple(task.get('task_name') for task in getattr(env.unwrapped, 'task_infos', ()))
-    for task, count in collections.Counter(tasks).items():
-        if task is None or task == 'overall' or count > 1:
-            raise UserError(
-                f'{name} has {count} of its `task_infos` with the task_name {task!r}. Each task is a column of the '
-                "results, beside 'overall', so give each another name of its own."
-            )
+    check_names(tasks, name)
     return tasks
 
 
@@ -83,10 +78,9 @@ def _free_cells(env: Any) -> np.ndarray | None:
 
 def _fault(env: Any, found: Spaces) -> str | None:
     """Play an episode as evaluation would. It repeats one middling action, so that it rarely ends at the goal."""
-    width = found.observation_shape[-1]
-    view = (
-        View(width, 1, np.zeros((1, width)), np.arange(width)[-found.goal_size :]) if found.goal_size else View(width)
-    )
+    assert found.goals is not None
+    partial = found.goal_size or found.goals.shape[1:] != found.observation_shape
+    view = View(found.observation_shape[-1], goal_columns=np.arange(found.goals.shape[1]) if partial else None)
     action = (
         np.int32(0)
         if found.bounds is None

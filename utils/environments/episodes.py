@@ -1,7 +1,7 @@
 """What passes between the evaluator and its workers."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +39,9 @@ class View:
 
     width: int  # Columns or channels in one frame.
     frame_stack: int = 1
-    # A `desired_goal` is only part of a state. The nearest of these states from the data gives the rest.
+    # Networks that take whole states get the rest of a partial goal from the nearest of these states of the data.
     goal_bank: np.ndarray | None = None
-    goal_columns: np.ndarray | None = None
+    goal_columns: np.ndarray | None = None  # The columns of a frame that a partial goal gives.
     units: Units = dataclasses.field(default_factory=dict)
 
     def frame(self, observation: Any) -> np.ndarray:
@@ -55,15 +55,25 @@ class View:
             frames if frames.dtype == np.uint8 and frames.ndim >= 3 else rescale(self.units, frames).astype(np.float32)
         )
 
-    def whole_goal(self, desired: Any) -> Any:
-        """The converted goal state for a `desired_goal`, or for a batch of them, in NumPy or in JAX."""
+    def is_partial(self, goals: Any) -> bool:
+        return self.goal_columns is not None and goals.shape[-1:] == self.goal_columns.shape
+
+    def goal(self, goals: Any) -> Any:
+        """Partial goals, or whole states with their frames stacked, as the networks take them. In NumPy or in JAX."""
+        if self.is_partial(goals):
+            goals = rescale(self.units, goals, self.goal_columns).astype(np.float32)
+            return goals if self.goal_bank is None else self._completed(goals)
+        if self.goal_columns is None or self.goal_bank is not None:
+            return self.convert(goals)
+        return self.convert(goals)[..., self.goal_columns - self.width]
+
+    def _completed(self, goals: Any) -> Any:
         assert self.goal_bank is not None
-        desired = rescale(self.units, desired, self.goal_columns).astype(np.float32)
-        xp, sources = desired.__array_namespace__(), np.full(self.width, -1)
-        sources[self.goal_columns] = np.arange(desired.shape[-1])
-        distances = xp.square(desired[..., None, :] - self.goal_bank[:, self.goal_columns]).sum(-1)
-        goal = xp.where(sources >= 0, desired[..., sources], xp.asarray(self.goal_bank)[distances.argmin(-1)])
-        return xp.concat([goal] * self.frame_stack, axis=-1)
+        xp, sources = goals.__array_namespace__(), np.full(self.width, -1)
+        sources[self.goal_columns] = np.arange(goals.shape[-1])
+        distances = xp.square(goals[..., None, :] - self.goal_bank[:, self.goal_columns]).sum(-1)
+        whole = xp.where(sources >= 0, goals[..., sources], xp.asarray(self.goal_bank)[distances.argmin(-1)])
+        return xp.concat([whole] * self.frame_stack, axis=-1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,13 +81,32 @@ class Episode:
     episode_seed: tuple[int, ...]  # The start, the goal and all noise depend on this alone.
     options: dict[str, Any] | None  # These are passed to `reset`.
     action_noise: float | None = None
-    record: bool = False  # Whether the outcome holds the observations.
+    record: bool = False  # Whether the outcome holds the trajectory.
     video: Path | None = None
     frame_skip: int = 3
+
+    @property
+    def policy_key(self) -> np.uint32:
+        """The policy's noise is drawn from this and the step."""
+        return np.random.SeedSequence([*self.episode_seed, 2]).generate_state(1)[0]
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
+    """The arrays are there if the episode was recorded, and are in the environment's units."""
+
     success: bool  # Only the last step counts.
     steps: int
-    observations: np.ndarray | None = None
+    observations: np.ndarray | None = None  # (steps + 1, ...), of single frames.
+    actions: np.ndarray | None = None  # (steps, ...), with any noise. Discrete ones count from 0.
+    successes: np.ndarray | None = None  # (steps,), after each action.
+    goal: np.ndarray | None = None  # As the environment gave it: a whole frame, or a partial goal.
+    ever_success: bool = False
+    seed: int | None = None  # The seed that `reset` was given.
+
+
+def success_rates(tasks: Sequence[str], outcomes: Sequence[Outcome]) -> dict[str, float]:
+    """Success per task and `overall`, as fractions. `tasks` names the task of each outcome."""
+    names, successes = np.array(tasks, object), np.array([outcome.success for outcome in outcomes])
+    per_task = {name: successes[names == name].mean().item() for name in dict.fromkeys(tasks)}
+    return per_task | {'overall': successes.mean().item()}

@@ -8,15 +8,16 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from utils.console import Progress, say
 from utils.data.catalog import DATASETS
-from utils.environments.episodes import Episode, Outcome, Spaces, View
+from utils.environments.episodes import Episode, Outcome, Spaces, View, success_rates
 from utils.environments.make import RENDERING_FIX
-from utils.environments.pool import EnvPool
+from utils.environments.pool import EnvPool, InProcess
+from utils.environments.tasks import Task, own_tasks
 from utils.errors import UserError
 from utils.workers import Worker, WorkerLost
 
@@ -47,17 +48,24 @@ class EvaluationSettings:
     gaussian: float | None = None
     video_episodes: int = 0
     video_frame_skip: int = 3
+    chosen: tuple[Task, ...] = ()  # These stand in for the environment's tasks.
 
 
 class Evaluator:
-    def __init__(self, env_name: str, workers: int, renders: bool = False) -> None:
-        """`env_name` is a dataset's name or a Gymnasium id."""
-        dataset_spec = DATASETS.get(env_name)
-        self._env_name, self._size = env_name, workers
-        self._arguments = dataset_spec.env_id if dataset_spec else env_name, renders
-        # A manipulation environment takes 160 MB. The batch never depends on `workers`, so neither does any rounding.
-        self._slots = 4 if dataset_spec and (dataset_spec.manipulation or dataset_spec.pixels) else 16
-        self._workers = [Worker(EnvPool, *self._arguments)]
+    def __init__(self, env: Any, workers: int, renders: bool = False) -> None:
+        """`env` is a dataset's name or a Gymnasium id. Or it is an environment object, which plays in this process."""
+        self._in_process = not isinstance(env, str)
+        self._workers: list[Any]
+        if self._in_process:
+            self.env_name = env.spec.id if env.spec else type(env.unwrapped).__name__
+            self._size, self._slots, self._workers = 1, 1, [InProcess(env, self.env_name)]
+        else:
+            dataset_spec = DATASETS.get(env)
+            self.env_name, self._size = env, workers
+            self._arguments = dataset_spec.env_id if dataset_spec else env, renders
+            # A manipulation environment takes 160 MB. The batch never depends on `workers`, nor does any rounding.
+            self._slots = 4 if dataset_spec and (dataset_spec.manipulation or dataset_spec.pixels) else 16
+            self._workers = [Worker(EnvPool, *self._arguments)]
         self._workers[0].send('spaces')
         self._spaces: Spaces | None = None
 
@@ -71,22 +79,31 @@ class Evaluator:
         while self._workers:
             self._workers.pop().close()
 
-    def tasks(self, evaluation: EvaluationSettings) -> tuple[str, ...]:
-        names = self.spaces.tasks or ('task1',)
-        if (evaluation.tasks or 0) > len(names):
-            raise UserError(f'--eval_tasks={evaluation.tasks}, but {self._env_name} has {len(names)}.')
-        return names[: evaluation.tasks]
+    def tasks(self, evaluation: EvaluationSettings) -> tuple[Task, ...]:
+        tasks = evaluation.chosen or own_tasks(self.spaces.tasks)
+        if (evaluation.tasks or 0) > len(tasks):
+            raise UserError(f'--eval_tasks={evaluation.tasks}, but {self.env_name} has {len(tasks)}.')
+        return tasks[: evaluation.tasks]
+
+    def check_tasks(self, tasks: Sequence[Task]) -> None:
+        """Refuse tasks of a user's own that the environment would not set up as they are written."""
+        _ = self.spaces
+        self._workers[0].call('check_tasks', tasks)
+
+    def episodes(self, seed: tuple[int, int], evaluation: EvaluationSettings, count: int) -> list[tuple[str, Episode]]:
+        """The first `count` episodes of each task, with the task's name."""
+        return [
+            (task.name, Episode((seed[0], task.number, i, *filter(None, seed[1:])), task.options, evaluation.gaussian))
+            for task in self.tasks(evaluation)
+            for i in range(count)
+        ]
 
     def evaluate(
         self, policy: Acts, seed: tuple[int, int], evaluation: EvaluationSettings, stop: threading.Event | None = None
     ) -> dict[str, float]:
         """Success per task and `overall`, as fractions. `seed` is the run's seed, and the step of the checkpoint."""
-        episodes = self._episodes(seed, evaluation, evaluation.episodes)
-        outcomes = self.play(policy, [episode for _, episode in episodes], evaluation.temperature, stop)
-        successes = np.reshape([outcome.success for outcome in outcomes], (-1, evaluation.episodes))
-        return dict(zip(self.tasks(evaluation), successes.mean(1).tolist(), strict=True)) | {
-            'overall': successes.mean().item()
-        }
+        tasks, episodes = zip(*self.episodes(seed, evaluation, evaluation.episodes), strict=True)
+        return success_rates(tasks, self.play(policy, episodes, evaluation.temperature, stop))
 
     def record_videos(
         self,
@@ -104,11 +121,11 @@ class Evaluator:
                 video=folder / f'step{step}-{re.sub(r"[^A-Za-z0-9_]", "_", task)}-episode{episode.episode_seed[2]}.mp4',
                 frame_skip=evaluation.video_frame_skip,
             )
-            for task, episode in self._episodes(seed, evaluation, evaluation.video_episodes)
+            for task, episode in self.episodes(seed, evaluation, evaluation.video_episodes)
         ]
         if episodes:
             try:
-                with contextlib.closing(Evaluator(self._env_name, self._size, renders=True)) as renderer:
+                with contextlib.closing(Evaluator(self.env_name, self._size, renders=True)) as renderer:
                     renderer.play(policy, episodes, evaluation.temperature, stop)
                 say(f'Videos: {folder}')
             except UserError as error:
@@ -133,20 +150,6 @@ class Evaluator:
                 ) from None
         return [outcomes[number] for number in range(len(episodes))]
 
-    def _episodes(self, seed: tuple[int, int], evaluation: EvaluationSettings, count: int) -> list[tuple[str, Episode]]:
-        return [
-            (
-                name,
-                Episode(
-                    (seed[0], task, number, *filter(None, seed[1:])),
-                    {'task_id': task} if self.spaces.tasks else None,
-                    evaluation.gaussian,
-                ),
-            )
-            for task, name in enumerate(self.tasks(evaluation), 1)
-            for number in range(count)
-        ]
-
     def _play(
         self,
         policy: Acts,
@@ -165,11 +168,11 @@ class Evaluator:
         ]
         share, failed = -(-len(todo) // len(self._workers)), threading.Event()
 
-        def drive(worker: Worker) -> None:
+        def drive(worker: Worker | InProcess) -> None:
             playing: dict[int, int] = {}
             memory = np.zeros((self._slots, policy.memory_size), np.float32)
             noise = np.zeros((self._slots, 2), np.uint32)  # The episode's key, and its step.
-            inputs = None
+            inputs: list[np.ndarray] = []  # The observations, and the goals.
             while not failed.is_set():
                 for slot, queue in enumerate(queues):
                     if slot not in playing and len(playing) < share:
@@ -178,11 +181,11 @@ class Evaluator:
                         except IndexError:
                             continue
                         episode = episodes[playing[slot]]
-                        pair = np.array(worker.call('start', slot, episode, policy.view))
-                        inputs = np.repeat(pair[:, None], self._slots, axis=1) if inputs is None else inputs
-                        inputs[:, slot], memory[slot] = pair, 0
-                        noise[slot] = np.random.SeedSequence([*episode.episode_seed, 2]).generate_state(1)[0], 0
-                if inputs is None or not playing:
+                        pair = worker.call('start', slot, episode, policy.view)
+                        inputs = inputs or [np.repeat(x[None], self._slots, axis=0) for x in pair]
+                        (inputs[0][slot], inputs[1][slot]), memory[slot] = pair, 0
+                        noise[slot] = episode.policy_key, 0
+                if not playing:
                     return
                 actions, memory[:] = policy.step(inputs[0], inputs[1], memory, noise, temperature)
                 noise[:, 1] += 1
@@ -191,9 +194,12 @@ class Evaluator:
                         outcomes[playing.pop(slot)] = result
                         progress.advance()
                     else:
-                        inputs[0, slot] = result
+                        inputs[0][slot] = result
 
         progress = Progress('evaluate', len(episodes), 'episode', len(outcomes))
+        if self._in_process:  # In the caller's thread, which holds the environment's OpenGL context.
+            with progress:
+                return drive(self._workers[0])
         with progress, ThreadPoolExecutor(len(self._workers)) as pool:
             try:
                 running = {pool.submit(drive, worker) for worker in self._workers}

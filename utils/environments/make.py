@@ -1,4 +1,4 @@
-"""Environments whose episodes depend on a seed alone. This module is for worker processes only."""
+"""Environments whose episodes depend on a seed alone."""
 
 import os
 import warnings
@@ -35,12 +35,15 @@ def make_env(env_id: str, *, renders: bool = False, **options: Any) -> Any:
             + (RENDERING_FIX if renders else 'Check --env_name.')
         ) from None
     kind = type(env.unwrapped)
-    if kind.__module__.startswith('ogbench.manipspace'):
-        kind = lean(kind)
-    if isinstance(getattr(kind, 'action_space', None), property):
-        # The manipulation environments build a new, unseeded space on each access, and `reset` samples from it.
-        env.unwrapped.__class__ = type(kind.__name__, (kind,), {'action_space': space})
+    keep_action_space(env, lean(kind) if kind.__module__.startswith('ogbench.manipspace') else kind, space)
     return env
+
+
+def keep_action_space(env: Any, kind: type, space: Any) -> None:
+    """The manipulation environments build a new, unseeded space on each access, and `reset` samples from it."""
+    if isinstance(getattr(kind, 'action_space', None), property):
+        attributes = {'action_space': space, '__module__': type(env.unwrapped).__module__}
+        env.unwrapped.__class__ = type(kind.__name__, (kind,), attributes)
 
 
 def _is_unknown_name(error: Exception, env_id: str) -> bool:

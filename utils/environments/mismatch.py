@@ -43,7 +43,7 @@ def refuse_other_states(data: Dataset, spaces: Spaces, view: View) -> None:
                 f'{where} lies in a wall of this maze or beyond it in row {rows[~free][0]}, as in '
                 f'{1 - free.mean():.0%} of its rows. {FIX}'
             )
-    goals = view.whole_goal(spaces.goals) if spaces.goal_size else view.convert(spaces.goals)
+    goals = view.goal(spaces.goals)
     states = np.concatenate([view.convert(spaces.starts[:, : view.width]), goals])
     low, high = data.observation_range
     extent, beyond = high - low, np.maximum(low - states, states - high)
