@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -90,7 +91,7 @@ def arrange(runs: Sequence[Result]) -> Grid:
     agents = _in_order({run.agent for run in runs}, published.AGENTS)
     rows = []
     repeats: dict[Path, str] = {}
-    for _, members in sorted(group(runs, lambda run: (agents.index(run.agent), labels[run])).items()):
+    for _, members in sorted(group(runs, lambda run: (agents.index(run.agent), _sort_key(labels[run]))).items()):
         cells = {}
         for index, pooled in sorted(group(members, lambda run: datasets.index(run.dataset)).items()):
             kept = []
@@ -102,6 +103,12 @@ def arrange(runs: Sequence[Result]) -> Grid:
             cells[datasets[index]] = Cell(kept, {k: x for k, x in kept[0].settings.items() if usual.get(k, x) != x})
         rows.append(Row(members[0].agent, members[0].agent, tuple(differences[members[0]]), cells))
     return Grid(rows, {dataset: dataset for dataset in datasets}, repeats)
+
+
+def _sort_key(label: str) -> tuple[tuple[str | float, ...], str]:
+    """Numbers within a label sort by their value, so that 5 comes before 10."""
+    parts = re.split(r'(\d+(?:\.\d+)?(?:e-\d+)?)', label)
+    return tuple(float(part) if i % 2 else part for i, part in enumerate(parts)), label
 
 
 def _family(run: Result) -> tuple[str, ...]:

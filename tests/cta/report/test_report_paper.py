@@ -73,7 +73,7 @@ def test_the_user_orders_and_names_rows_and_datasets(root):
 
 
 def test_an_agent_stands_for_all_its_rows_and_what_has_no_run_is_left_out(root):
-    assert labels(root, agents={'cta': 'X'}, env_names=[SCENE]) == ['X', 'X (subgoal_steps=30)', 'X (subgoal_steps=5)']
+    assert labels(root, agents={'cta': 'X'}, env_names=[SCENE]) == ['X', 'X (subgoal_steps=5)', 'X (subgoal_steps=30)']
     assert list(grid_of(root, agents='gciql').datasets) == [SCENE, CUBE]
 
 
