@@ -11,6 +11,7 @@ from typing import Any, Self
 from utils.errors import UserError, unknown
 
 MAX_SEEDS, MAX_COLUMNS = 1024, 65_536
+REPLACE_INTERVAL = 1000  # As in the trainer that OGBench's 100M datasets were made for.
 Names = Sequence[str] | Mapping[str, str]  # In order. A mapping also gives each the name to show.
 
 

@@ -16,8 +16,8 @@ from agents.parts.resolve import implied_settings
 from cta.experiments import goals
 from cta.experiments.code import Code, code_of
 from cta.experiments.experiment import Experiment, Parent
-from cta.experiments.source import ARRAYS, REPLACE_INTERVAL, Source, check_source, is_sharded
-from cta.options import EvaluationOptions, TrainOptions, parse_goal_columns, parse_seeds
+from cta.experiments.source import ARRAYS, Source, check_source, is_sharded
+from cta.options import REPLACE_INTERVAL, EvaluationOptions, TrainOptions, parse_goal_columns, parse_seeds
 from utils.data.catalog import DATASETS, DatasetSpec
 from utils.environments.evaluation import EvaluationSettings
 from utils.errors import UserError, unknown

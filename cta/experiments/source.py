@@ -23,7 +23,6 @@ from utils.generation.generate import (
 )
 
 ARRAYS = 'arrays'  # In place of a path, for data that a program passes in.
-REPLACE_INTERVAL = 1000  # As in the trainer that OGBench's 100M datasets were made for.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -17,7 +17,8 @@ from cta.experiments.preflight import check_acts
 from cta.experiments.prepare import Prepared, prepare
 from cta.experiments.resolve import check_encoder
 from cta.experiments.saved import SavedRun, restore
-from cta.experiments.source import REPLACE_INTERVAL, Data
+from cta.experiments.source import Data
+from cta.options import REPLACE_INTERVAL
 from cta.policy import Policy
 from utils import gpus
 from utils.console import say

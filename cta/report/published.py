@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agents.parts import authors, published
-from cta.options import TrainOptions
-from cta.report.results import FOREIGN, REPLACE_INTERVAL, STATE_STEPS, UNSET, WHOLE_GOALS, Result, text
+from cta.options import REPLACE_INTERVAL, TrainOptions
+from cta.report.results import FOREIGN, STATE_STEPS, UNSET, WHOLE_GOALS, Result, text
 from utils.data.catalog import DATASETS, TABLE1
 
 STAND_INS = {'scout': 'cta'}  # For an agent with no published figures, the agent whose figures are shown beside it.

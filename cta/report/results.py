@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from cta.options import REPLACE_INTERVAL
 from utils.data.catalog import DATASETS
 from utils.runs.folder import FORMAT, eval_mujoco
 
@@ -23,7 +24,6 @@ UNSET = str(None)
 Values = dict[str, float]
 FOREIGN = 'ogbench'  # The `trainer` of a folder that this project did not write.
 WHOLE_GOALS = 'state'  # The `goals` of a run whose goals are whole observations.
-REPLACE_INTERVAL = 1000  # The `dataset_replace_interval` of a folder that records none.
 STATE_STEPS, PIXEL_STEPS = (800_000, 900_000, 1_000_000), (300_000, 400_000, 500_000)  # Behind published scores.
 FLAGS = (  # Those that can change a run's score.
     *('dataset_episodes', 'dataset_shards', 'dataset_replace_interval'),

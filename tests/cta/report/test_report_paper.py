@@ -175,7 +175,7 @@ def test_each_published_figure_comes_with_its_own_source_and_protocol(tmp_path):
 
 
 def test_published_figures_are_percentages_on_known_datasets():
-    assert {dataset for _, dataset in published.FIGURES} <= {*DATASETS, 'cube-octuple-play-v0'}
+    assert {dataset for _, dataset in published.FIGURES} <= DATASETS.keys()
     assert all(0 <= figure.mean <= 100 for figure in published.FIGURES.values())
     assert {'ota', 'saw', 'sharsa', 'dqc'} <= set(published.AGENTS)
 
