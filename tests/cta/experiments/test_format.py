@@ -1,6 +1,6 @@
-"""A run of format 1 must open for good. Never write `format1/` again: a new format gets a folder of its own.
+"""A run of every format must open for good. Never write `formatN/` again: a new format gets a folder of its own.
 
-It is the run folder of:
+Each is the run folder of:
 
     cta --agent=cta --env_name=switches-play-v0 --dataset=generated --dataset_episodes=200 --preset=quick \\
         --train_steps=3000 --eval_interval=3000 --agent.batch_size=128 --agent.lr=0.003 --agent.dual_dim=16 \\
@@ -9,22 +9,26 @@ It is the run folder of:
 """
 
 import numpy as np
+import pytest
 from paths import FIXTURES
 
 import cta
+from utils.runs.folder import FORMAT
 from utils.worlds import switches
 
-RUN = FIXTURES / 'format1'
+pytestmark = pytest.mark.parametrize(
+    'run', [FIXTURES / f'format{n}' for n in range(1, FORMAT + 1)], ids=lambda x: x.name
+)
 
 
-def test_a_run_of_format_1_still_reaches_its_goals(cli):
-    stdout = cli('evaluate', RUN, '--workers=1').stdout
+def test_a_run_still_reaches_its_goals(cli, run):
+    stdout = cli('evaluate', run, '--workers=1').stdout
     assert 'success at step 3,000' in stdout
     assert float(stdout.split()[-1].removesuffix('%')) >= 90
 
 
-def test_a_run_of_format_1_gives_values_and_analogies():
-    policy, states = cta.load(RUN), switches.observe(switches.all_states())
+def test_a_run_gives_values_and_analogies(run):
+    policy, states = cta.load(run), switches.observe(switches.all_states())
     goal = states[123]
     assert np.corrcoef(policy.value(states, goal), switches.distance(states, goal))[0, 1] < -0.7
     there, onward = policy.analogy(states[0], states), policy.analogy(states, goal)
