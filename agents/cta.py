@@ -60,6 +60,10 @@ class Hierarchical(Agent):
         """V(s, g) = meanᵢ Vᵢ(s, z(s, g)), of shape (B,)."""
         return self.value(batch[state], self.subgoal_rep(batch, state, goal)).mean(0)
 
+    def high_level_value(self, batch: Batch, state: str, goal: str) -> Array:
+        """The value that weighs subgoals for π_h, which is V."""
+        return self.mean_value(batch, state, goal)
+
     def high_policy(self, batch: Batch, state: str, goal: str) -> Gaussian:
         """π_h(· | s, sg z(s, g))."""
         return Gaussian(self.high_actor(batch[state], stop_gradient(self.subgoal_rep(batch, state, goal))))
@@ -85,8 +89,8 @@ class Hierarchical(Agent):
 
     def high_actor_loss(self, batch: Batch) -> Array:
         """AWR on log π_h(sg z(s, w) | s, g), with the advantage V(w, g) − V(s, g) and w the subgoal on the way to g."""
-        goal = 'high_actor_goals'
-        advantage = self.mean_value(batch, 'high_actor_targets', goal) - self.mean_value(batch, 'observations', goal)
+        goal, value = 'high_actor_goals', self.high_level_value
+        advantage = value(batch, 'high_actor_targets', goal) - value(batch, 'observations', goal)
         z = at_high_actor_targets(batch, lambda w: self.subgoal_rep(batch, 'observations', w))
         log_prob = self.high_policy(batch, 'observations', goal).log_prob(stop_gradient(z))
         self.log(high_advantage=advantage, high_log_prob=log_prob)

@@ -1,6 +1,7 @@
 """Published settings per dataset. This module does not import JAX, so reports can read it too.
 
-Sources: the CTA paper for Table 1's datasets, and OGBench's `impls/hyperparameters.sh` for the rest.
+Sources: the CTA paper for Table 1's datasets, and OGBench's `impls/hyperparameters.sh` for the rest. For `ota`, `saw`,
+`sharsa` and `dqc`, the commands that their authors released.
 """
 
 from typing import Any
@@ -11,6 +12,7 @@ OGBENCH_AGENTS = ('gcbc', 'gcivl', 'gciql', 'qrl', 'crl', 'hiql')
 SOURCES = {name: name for name in (*OGBENCH_AGENTS, 'cta')} | {  # Whose settings each agent takes.
     **{'crl_dual': 'crl', 'gcivl_dual': 'gcivl', 'hiql_dual': 'cta', 'hiql_analogy': 'cta'},
     'gciql_dual': 'gcivl',  # Its `alpha` is AWR's, as GCIVL's is and GCIQL's is not.
+    **{'ota': 'hiql', 'saw': 'saw', 'sharsa': 'sharsa', 'dqc': 'dqc'},
 }
 ALPHA = {  # Of DDPG+BC, by family or by kind of data: gciql, qrl, crl.
     'pointmaze': (0.003, 0.0003, 0.03),
@@ -33,6 +35,31 @@ CTA = {  # subgoal_steps, batch_size.
     'puzzle-4x5': (20, 512),
     'puzzle-4x6': (20, 1024),
 }
+SHARSA_KEYS = ('subgoal_steps', 'q_agg', 'actor_p_trajgoal', 'actor_p_randomgoal', 'actor_geom_sample')
+DQC_KEYS = ('policy_chunk_size', 'q_agg', 'kappa_b', 'kappa_d')
+LONG_HORIZON: dict[str, dict[str, tuple[Any, ...]]] = {  # Values of those keys. All were tuned with oracle goals.
+    'sharsa': {
+        'cube-octuple-play-v0': (50, 'min', 1.0, 0.0, True),
+        'puzzle-4x5-play-v0': (25, 'min', 0.5, 0.5, True),
+        'puzzle-4x6-play-v0': (25, 'min', 0.5, 0.5, True),
+        'humanoidmaze-giant-navigate-v0': (50, 'mean', 1.0, 0.0, False),
+    },
+    'dqc': {  # The policy's chunk is the better of the two that were published with a backup of 25 steps.
+        'cube-triple-play-v0': (5, 'min', 0.93, 0.8),
+        'cube-quadruple-play-v0': (5, 'min', 0.93, 0.8),
+        'cube-octuple-play-v0': (5, 'min', 0.93, 0.5),
+        'puzzle-4x5-play-v0': (5, 'mean', 0.9, 0.5),
+        'puzzle-4x6-play-v0': (1, 'mean', 0.7, 0.5),
+        'humanoidmaze-giant-navigate-v0': (1, 'mean', 0.5, 0.8),
+    },
+}
+OWN_DEFAULTS: dict[str, dict[str, Any]] = {
+    'ota': {'abstraction_factor': 5},
+    'saw': {'kl_alpha': 3.0, 'expectile': 0.7, 'share_goal_rep': False},
+    'sharsa': {'discount': 0.999, **dict(zip(SHARSA_KEYS, LONG_HORIZON['sharsa']['puzzle-4x5-play-v0'], strict=True))},
+    'dqc': {'discount': 0.999, 'batch_size': 4096, 'backup_horizon': 25}
+    | dict(zip(DQC_KEYS, LONG_HORIZON['dqc']['puzzle-4x5-play-v0'], strict=True)),
+}
 
 
 def defaults(agent: str | None) -> dict[str, Any]:
@@ -46,20 +73,23 @@ def defaults(agent: str | None) -> dict[str, Any]:
         **{'low_alpha': 3.0, 'high_alpha': 3.0, 'subgoal_steps': 10, 'low_actor_rep_grad': False, 'discrete': False},
         **{'alpha': alpha or 10.0, 'actor_loss': 'ddpgbc' if alpha else 'awr', 'encoder': None},
         'batch_size': 256 if source == 'cta' else 1024,
-    }
+    } | OWN_DEFAULTS.get(agent or '', {})
 
 
 def for_dataset(agent: str | None, data: DatasetSpec) -> dict[str, Any]:
     """An agent's settings on a dataset. For an agent with none published, those that the data itself calls for."""
     source, settings = SOURCES.get(agent or ''), dict[str, Any]()
-    if source not in (None, 'gcbc'):
+    if source in LONG_HORIZON:
+        keys = SHARSA_KEYS if source == 'sharsa' else DQC_KEYS
+        settings |= zip(keys, LONG_HORIZON[source][_nearest(source, data)], strict=True)
+    elif source not in (None, 'gcbc'):
         if data.size == 'giant' or data.family == 'humanoidmaze':
             settings['discount'] = 0.995
         if p_random := {'stitch': 0.5, 'explore': 1.0}.get(data.kind):
             settings |= {'actor_p_trajgoal': 1 - p_random, 'actor_p_randomgoal': p_random}
     if source in ('gciql', 'qrl', 'crl') and (alphas := ALPHA.get(data.kind, ALPHA.get(data.family))):
         settings['alpha'] = alphas[('gciql', 'qrl', 'crl').index(source)]
-    if source in ('hiql', 'cta'):
+    if source in ('hiql', 'cta', 'saw'):
         settings['subgoal_steps'] = (
             10 if data.kind in ('play', 'noisy') else 100 if data.family == 'humanoidmaze' else 25
         )
@@ -67,14 +97,25 @@ def for_dataset(agent: str | None, data: DatasetSpec) -> dict[str, Any]:
             settings |= {'low_alpha': 10.0, 'high_alpha': 10.0}
     if source == 'cta' and data.manipulation:
         settings['subgoal_steps'], settings['batch_size'] = CTA[data.environment.removeprefix('visual-')]
+    if source == 'saw':
+        settings['share_goal_rep'] = data.pixels
+        if data.manipulation and not data.pixels:
+            settings |= {'kl_alpha': 0.3, 'expectile': 0.9} if data.size == 'single' else {'kl_alpha': 1.0}
     if data.family == 'switches':  # Ours: no goal there is more than 20 steps away.
         settings |= {'subgoal_steps': 3, 'discount': 0.95}
+        settings |= {'ota': {'abstraction_factor': 2}, 'dqc': {'backup_horizon': 3}}.get(agent or '', {})
     if data.pixels:
         settings |= {'encoder': 'impala_small', 'batch_size': 256, 'train_steps': 500_000}
         settings |= {'p_aug': 0.5 * data.manipulation, 'low_actor_rep_grad': source == 'hiql'}
     if data.discrete:
         settings |= {'discrete': True, 'eval_temperature': 0.3, 'actor_loss': 'awr', 'alpha': 3.0}
     return settings
+
+
+def _nearest(source: str, data: DatasetSpec) -> str:
+    """The dataset in `LONG_HORIZON` whose settings apply: the same environment's, or else the smallest of its kind."""
+    family = 'puzzle' if data.family == 'puzzle' else 'cube' if data.manipulation else 'humanoidmaze'
+    return next(name for start in (data.environment, family) for name in LONG_HORIZON[source] if name.startswith(start))
 
 
 def analogy_steps(data: DatasetSpec | None) -> int:
@@ -85,7 +126,24 @@ def analogy_steps(data: DatasetSpec | None) -> int:
 def borrowed(agent: str | None, data: DatasetSpec) -> str | None:
     """Where the settings come from, if none were published for this agent on this dataset."""
     source = SOURCES.get(agent or '')
-    if source is None or agent in OGBENCH_AGENTS or data.name in TABLE1 or not data.official:
+    if source is None or agent in OGBENCH_AGENTS or not data.official:
+        return None
+    plain = f'{data.environment}-{data.kind}-v0'
+    if source in LONG_HORIZON:
+        return None if plain in LONG_HORIZON[source] else f'{source} on {_nearest(source, data)}'
+    if agent == 'ota':
+        known = 'antmaze-large-navigate-v0'
+        return None if plain == known else f"OGBench's hiql on this dataset, and abstraction_factor from ota on {known}"
+    if agent == 'saw':
+        mazes = ('antmaze',) if data.visual else ('pointmaze', 'antmaze', 'humanoidmaze')
+        navigate = data.kind == 'navigate' and data.family in mazes and data.size != 'teleport'
+        play = (
+            data.kind == 'play' and data.family in ('cube', 'scene') and data.size in ('', 'single', 'double', 'triple')
+        )
+        return (
+            None if navigate or play else "OGBench's hiql on this dataset, and saw's own keys from its nearest dataset"
+        )
+    if data.name in TABLE1:
         return None
     if source != 'cta':
         return f"OGBench's {source} on this dataset"

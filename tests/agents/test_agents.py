@@ -10,6 +10,8 @@ from paths import HELPERS, ROOT
 import agents
 
 SHARP = {'lr': 1e-2, 'lr_schedule': 'cosine', 'tau': 0.1, 'subgoal_steps': 2, 'chunk_steps': 1}
+SHARP |= {'abstraction_factor': 2, 'backup_horizon': 2, 'policy_chunk_size': 1, 'awr_alpha': 10, 'kl_alpha': 10}
+SHARP |= {'value_geom_sample': True}  # Among uniform goals, too few are near for a backup of two steps.
 
 
 def scores(cli, folder, agent, **settings):
@@ -29,6 +31,7 @@ def test_every_agent_but_cloning_takes_the_short_way_against_the_data(cli, tmp_p
     config = agents.find(agent).module.get_config()
     settings = {'alpha': 0.1} if config.get('actor_loss') == 'ddpgbc' else {}
     settings |= {} if agent == 'qrl' else {'discount': 0.8}
+    settings |= {'hidden': (32, 32), 'kappa_d': 0.8} if agent == 'dqc' else {}  # Its critic alone knows the way.
     assert min(scores(cli, tmp_path, agent, low_alpha=10, high_alpha=10, **settings)) >= 0.9
 
 

@@ -100,7 +100,7 @@ def test_a_new_agents_keys_mean_what_it_says(config_of):
     assert [config[key] for key in ('warmup_steps', 'subgoal_steps', 'my_alpha', 'discount')] == [0, 0, -1, 0.5]
 
 
-@pytest.mark.parametrize('name', agents.TABLE1)
+@pytest.mark.parametrize('name', published.SOURCES)
 def test_the_published_defaults_are_those_of_each_agents_file(name):
     entry = agents.find(name)
     config = entry.module.get_config().to_dict()

@@ -3,6 +3,7 @@
 import json
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import small
@@ -27,18 +28,20 @@ def losses(metrics):
 
 
 def test_every_reference_is_here():
-    assert len(FILES) == 12
+    assert len(FILES) == 16
 
 
 @pytest.mark.parametrize('file', FILES, ids=lambda file: file.stem)
-def test_losses_gradients_actions_and_updates_match_the_reference(file):
+def test_losses_gradients_actions_and_updates_match_the_reference(file, monkeypatch):
     reference = dict(np.load(file))
+    for name, noise in section(reference, 'noise').items():  # The authors' flows were given the same noise.
+        monkeypatch.setattr(jax.random, name, lambda key, shape, x=noise: jnp.resize(x, shape))
     settings, batch, weights = (
         json.loads(str(reference['config'])),
         section(reference, 'batch'),
         section(reference, 'params'),
     )
-    spec = Spec(batch['observations'].shape[1:], batch['actions'].shape[1])
+    spec = Spec(batch['observations'].shape[1:], batch['actions'].shape[-1])
     learner = small.learner(settings.pop('agent'), spec, **settings)
     fresh = jax.eval_shape(learner.init, 0, {})
     assert {k: v.shape for k, v in (fresh.params | fresh.fixed).items()} == {k: v.shape for k, v in weights.items()}
@@ -49,8 +52,9 @@ def test_losses_gradients_actions_and_updates_match_the_reference(file):
         assert_close(losses(metrics), section(reference, 'losses'), 3e-4)
         assert_close(grads, section(reference, 'grads'), 3e-4)
 
-        goals = batch.get('actor_goals', batch.get('high_actor_goals'))
-        keys, memory = jax.random.split(jax.random.key(0), len(goals)), np.zeros((len(goals), 0))
+        goals = batch.get('actor_goals', batch.get('high_actor_goals', batch.get('value_goals')))
+        keys = jax.random.split(jax.random.key(0), len(goals))
+        memory = np.zeros((len(goals), learner.agent.memory_size()))
         actions, _ = jit_once(learner.act)(state, batch['observations'], goals, memory, keys, 0.0)
         assert_close({'actions': actions}, {'actions': reference['greedy_actions']}, 3e-4)
 

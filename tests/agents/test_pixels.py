@@ -22,7 +22,7 @@ from utils.workers import Worker
 PIXELS = {'encoder': 'impala_debug', 'frame_stack': 2, 'p_aug': 0.5, 'batch_size': 4}
 
 
-@pytest.mark.parametrize('agent', agents.TABLE1)
+@pytest.mark.parametrize('agent', [*agents.TABLE1, 'ota', 'saw'])
 def test_every_agent_takes_stacked_images_and_discrete_actions(agent):
     config = small.settings(agent, **PIXELS, discrete=True, actor_loss='awr')
     learner = small.learner(agent, Spec((8, 8, 3), 5), **config)
