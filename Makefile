@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CUDA := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,cuda)
-DEMO := --dataset=generated --preset=quick --save_dir=exp --run_group=demo
+DEMO_DATA := pointmaze-medium-navigate-v0
 
 # The uv on the PATH, or else one that `python3` installs into .uv. It finds or fetches the Python of .python-version.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
@@ -33,8 +33,9 @@ test: setup
 	$(BIN)/lint-imports
 	JAX_PLATFORMS=cpu $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
+# Three agents on the same data, then their report, and a diagnosis of the baseline, whose newest run is the first listed.
 demo: setup
-	$(BIN)/python main.py --agent=cta --env_name=pointmaze-medium-navigate-v0 $(DEMO) \
-		--dual_steps=8000 --train_steps=15000 --eval_interval=5000
-	$(BIN)/python main.py --agent=scout --env_name=puzzle-3x3-play-v0 $(DEMO)
-	$(BIN)/python main.py report exp/demo --out=report
+	$(BIN)/python main.py sweep --agents=cta,hiql,scout --env_names=$(DEMO_DATA) \
+		--dataset=generated --dataset_episodes=150 --preset=quick --save_dir=exp --run_group=demo
+	$(BIN)/python main.py report exp/demo --env_names=$(DEMO_DATA) --out=report
+	$(BIN)/python main.py diagnose "$$(ls -dt exp/demo/$(DEMO_DATA)/hiql-*/sd000 | head -1)" --out=report/diagnosis.html

@@ -13,7 +13,19 @@ from utils.errors import UserError, unknown
 from utils.failures import user_errors
 from utils.training.signals import Interrupted
 
-VERBS = ('train', 'evaluate', 'generate', 'sweep', 'report', 'analogies', 'ooc', 'export', 'share')
+VERBS = (
+    'train',
+    'evaluate',
+    'diagnose',
+    'render',
+    'generate',
+    'sweep',
+    'report',
+    'analogies',
+    'ooc',
+    'export',
+    'share',
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -118,13 +118,27 @@ class Hierarchical(Agent):
         shortcut = {'goal_is_nearer': goal_is_nearer} if type(self).request is Hierarchical.request else {}
         return Request(states, self.rewards(draw, value_goals) | shortcut)
 
+    def propose(self, observations: Array, goals: Array, key: Array, temperature: Array) -> Array:
+        """z ~ π_h(· | s, g), scaled to length √rep_dim."""
+        high_policy = self.high_policy({'observations': observations, 'goals': goals}, 'observations', 'goals')
+        return length_normalize(high_policy.sample(key, temperature))
+
     def act(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:
         high_key, low_key = jax.random.split(key)
-        high_policy = self.high_policy({'observations': observations, 'goals': goals}, 'observations', 'goals')
-        z = length_normalize(high_policy.sample(high_key, temperature))
+        z = self.propose(observations, goals, high_key, temperature)
         return self.action_policy(self.low_actor(observations, z)).sample(low_key, temperature), memory
+
+    def subgoal_distances(
+        self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array, states: Array
+    ) -> Array | None:
+        """1 − cos(z, z(s, w)) for each state w, where π_h proposes z. A subclass that acts in its own way may have no z."""
+        if type(self).act is not Hierarchical.act:
+            return None
+        pairs = {'observations': jnp.broadcast_to(observations, states.shape), 'states': states}
+        z = self.propose(observations, goals, jax.random.split(key)[0], temperature)
+        return 1 - (z * self.subgoal_rep(pairs, 'observations', 'states')).mean(-1)
 
     def state_value(self, observations: Array, goals: Array) -> Array | None:
         return self.mean_value({'observations': observations, 'goals': goals}, 'observations', 'goals')

@@ -232,6 +232,16 @@ class Scout(Agent):
     def current_skill(self, memory: Memory) -> Array:
         return self.skills.candidate_skills[memory.plan[0].astype(int) - 1]
 
+    def planned_states(self, memory: Array) -> Array | None:
+        now, found = ravel_pytree(self.empty_memory())[1](memory), self.skills
+
+        def follow(objects: Array, candidate: Array) -> tuple[Array, Array]:
+            objects = self.outcomes(objects, found.objects(now.goal))[candidate.astype(int) - 1]
+            state = now.start.at[found.object_columns].set(found.unstandardize(objects))
+            return objects, jnp.where(candidate > 0, state, jnp.nan)
+
+        return jax.lax.scan(follow, found.objects(now.start), now.plan)[1]
+
     def act(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array
     ) -> tuple[Array, Array]:

@@ -94,6 +94,13 @@ class SHARSA(FlowAgent):
         actions = self.sample(self.low_actor, (observations, subgoals), noise)
         return Gaussian(actions).sample(noise_key, temperature), memory
 
+    def subgoal_distances(
+        self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array, states: Array
+    ) -> Array | None:
+        """The root mean square of the difference between each state and the subgoal."""
+        subgoal = self.subgoal(observations, goals, jax.random.split(key, 3)[0])
+        return jnp.sqrt(jnp.square(self.as_goal(states) - subgoal).mean(-1))
+
     def state_value(self, observations: Array, goals: Array) -> Array | None:
         return self.as_return(self.value(observations, goals))
 

@@ -162,6 +162,33 @@ class ShareOptions(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class DiagnoseOptions(EpisodeOptions, RunOptions):
+    out: Path | None = option(None, 'the page to write (default: diagnosis.html in the run folder)')
+    eval_episodes: int | None = option(10, 'episodes per task', 1)
+    examples: int = option(1, 'failures to show for each task, and as many successes', 0)
+    videos: bool = option(True, 'render the examples; without this, they have plots alone')
+    dataset: Path | None = option(None, "the file whose states stand for subgoals (default: the run's, if it is here)")
+    dataset_dir: Path = option(DataOptions.dataset_dir, 'where datasets are kept')
+    # The page holds its own videos, so these are not flags here.
+    trajectories: bool = False
+    video_episodes: int = 0
+    video_frame_skip: int = EvaluationOptions.video_frame_skip
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RenderOptions(Options):
+    dataset: Path = argument('the file of a dataset, in any format that --dataset takes')
+    episode: int = option(0, 'the episode, counted from 0', 0)
+    start: int = option(0, 'the first step to show', 0)
+    steps: int | None = option(None, "how many steps to show (default: to the episode's end)", 1)
+    video_frame_skip: int = option(3, 'steps per video frame', 1)
+    out: Path = option(Path('stretch.html'), 'a page that ends in .html, or a video that ends in .mp4')
+    env_name: str | None = option(None, "a dataset of the same environment, if the file's name does not say")
+    discrete: bool = option(False, 'whether the actions are discrete')
+    dataset_dir: Path = option(DataOptions.dataset_dir, 'where large images are unpacked')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class AnalogiesOptions(WorkerOptions, RunOptions):
     out: Path | None = option(None, 'where to write (default: analogies/ in the run folder)')
     count: int = option(20_000, 'the most analogies to take', 10)

@@ -23,8 +23,11 @@ def policy_step(
     learner: Learner, state: State, observations: Array, goals: Array, memory: Array, noise: Array, temperature: Array
 ) -> tuple[Array, Array]:
     """`noise` holds a seed and a step for each row."""
-    keys = jax.vmap(lambda pair: jax.random.fold_in(jax.random.key(pair[0]), pair[1]))(noise)
-    return learner.act(state, observations, goals, memory, keys, temperature)
+    return learner.act(state, observations, goals, memory, jax.vmap(step_key)(noise), temperature)
+
+
+def step_key(noise: Array) -> Array:
+    return jax.random.fold_in(jax.random.key(noise[0]), noise[1])
 
 
 def _first_row_seed(seed: int) -> np.uint32:

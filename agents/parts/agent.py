@@ -93,6 +93,16 @@ class Agent(nn.Module):
         """V(s, g), of shape (B,), where the agent has one."""
         return None
 
+    def subgoal_distances(
+        self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array, states: Array
+    ) -> Array | None:
+        """How far each of `states` (N, ...) is from the subgoal that `act` pursues with these arguments, for B = 1."""
+        return None
+
+    def planned_states(self, memory: Array) -> Array | None:
+        """The states (any, size) that the plan in one memory (memory_size,) leads through, padded with NaN."""
+        return None
+
     @nn.nowrap
     def memory_size(self) -> int:
         return 0

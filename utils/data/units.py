@@ -55,6 +55,14 @@ def rescale(units: Units, states: Any, columns: Any = slice(None)) -> Any:
     return (states - offset - remainder) * gain
 
 
+def unscale(units: Units, states: np.ndarray) -> np.ndarray:
+    """States (..., size) in the user's units again. An ignored column gets its offset."""
+    if 'units_gain' not in units:
+        return states
+    gain = units['units_gain'].astype(np.float64)
+    return states / np.where(gain == 0, np.inf, gain) + units['units_offset'].sum(0, dtype=np.float64)
+
+
 def converted(units: Units, dataset: Dataset) -> Dataset:
     """The dataset in the networks' units. Rescaled observations are a copy."""
     if 'units_gain' not in units:

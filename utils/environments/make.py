@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from utils.environments.lean import lean
+from utils.environments.opengl import choose_backend
 from utils.errors import UserError
 
 RENDERING_FIX = 'Without a screen, set MUJOCO_GL=egl (NVIDIA) or MUJOCO_GL=osmesa (after `apt install libosmesa6`).'
@@ -20,6 +21,8 @@ def make_env(env_id: str, *, renders: bool = False, **options: Any) -> Any:
     renders = renders or env_id.startswith('ogbench:visual-')
     if ogbench and not renders:
         os.environ['MUJOCO_GL'] = 'disable'
+    elif renders:
+        choose_backend()
     try:
         with warnings.catch_warnings(action='ignore'):
             env: Any = gymnasium.make(env_id, disable_env_checker=True, **options)

@@ -1,0 +1,1 @@
+"""Pages that show why a policy fails, and what a dataset holds."""

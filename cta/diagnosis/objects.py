@@ -1,0 +1,162 @@
+"""The objects of an environment: which columns hold each, how near its goal counts, and its state in words."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cta.studies import layouts
+from cta.studies.analogies.objects import objects_of
+from cta.studies.layouts import Layout
+from utils.data.catalog import DatasetSpec
+from utils.environments.camera import TABLE_CENTRE
+
+GRIPPER = slice(12, 15)  # Its position, in an observation of OGBench's manipulation environments.
+REACH = 0.07  # In metres. The gripper is at an object that is this near.
+LEAST_TOLERANCE = 0.05  # An estimated tolerance is at least this share of its column's range.
+
+
+@dataclasses.dataclass(frozen=True)
+class Object:
+    name: str
+    columns: Sequence[int]
+    tolerance: float  # It is at its goal within this distance, in the units of the observation.
+    describe: Callable[[np.ndarray], str]  # From a whole state (size,).
+    handle: Callable[[np.ndarray], np.ndarray] | None = None  # From states (T, size) to where it is gripped (T, 3).
+    length: Callable[[float], str] | None = None  # A distance in words, where its state in words does not say it.
+
+    def gap(self, states: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The distance (...) between its positions in two arrays of states (..., size), which broadcast."""
+        return np.linalg.norm(states[..., self.columns] - others[..., self.columns], axis=-1)
+
+    def differs(self, states: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return self.gap(states, others) > self.tolerance
+
+
+@dataclasses.dataclass(frozen=True)
+class Objects:
+    """All that a goal is about. Among images there are none."""
+
+    items: tuple[Object, ...] = ()
+    layout: Layout | None = None
+    estimated: bool = False  # Whether they are plain columns, with tolerances that are not the environment's own.
+    plane: tuple[int, int] | None = None  # The two columns in which paths are drawn.
+    walls: np.ndarray | None = None  # In a maze, as `Spaces.free_cells`.
+
+    @property
+    def has_gripper(self) -> bool:
+        return any(item.handle for item in self.items)
+
+    def at_gripper(self, states: np.ndarray) -> np.ndarray:
+        """For states (T, size), the index of the object that the gripper is at, or -1."""
+        if not self.has_gripper:
+            return np.full(len(states), -1)
+        handles = np.array([item.handle(states) for item in self.items if item.handle])
+        distances = np.linalg.norm(handles - metres(states[:, GRIPPER]), axis=-1)
+        return np.where(distances.min(0) < REACH, distances.argmin(0), -1)
+
+    def changes(self, before: np.ndarray, after: np.ndarray) -> list[Object]:
+        return [item for item in self.items if item.differs(before, after)]
+
+
+def metres(positions: np.ndarray) -> np.ndarray:
+    return positions / 10 + TABLE_CENTRE
+
+
+def known_objects(dataset_spec: DatasetSpec | None, walls: np.ndarray | None = None) -> Objects | None:
+    """Those of a built-in environment, each with the tolerance of its test of success."""
+    if not dataset_spec or dataset_spec.pixels:
+        return None
+    if dataset_spec.family == 'antsoccer':
+        return Objects((_point('ball', (15, 16), 0.5),), plane=(15, 16), walls=walls)
+    if dataset_spec.family.endswith('maze'):
+        return Objects(
+            (_point('agent', (0, 1), 1 if dataset_spec.family == 'pointmaze' else 0.5),), plane=(0, 1), walls=walls
+        )
+    layout, items = layouts.layout_of(dataset_spec), []
+    for number, (name, found) in enumerate(objects_of(dataset_spec, dataset_spec.observation_size).items()):
+        columns = list(found.position)
+        if name.startswith('cube'):
+            items.append(_cube(name, columns, found.tolerance, layout))
+        else:
+            assert layout
+            items.append(
+                Object(
+                    name,
+                    columns,
+                    found.tolerance,
+                    _two_states(layout, name),
+                    _handle(dataset_spec, name, number, columns[0]),
+                )
+            )
+    if dataset_spec.manipulation:
+        return Objects(tuple(items), layout, plane=(GRIPPER.start + 1, GRIPPER.start))
+    return Objects((_point('walker', (0, 1), 0.25), *items), layout, plane=(0, 1))
+
+
+def estimated_objects(states: np.ndarray, columns: Sequence[int], successful_gaps: np.ndarray) -> Objects:
+    """Each of `columns` as an object, for an environment that says nothing of its own.
+
+    Args:
+        states: (N, size). They give each column's range. A goal's unknown columns are NaN.
+        successful_gaps: (any, size). Each success's last state minus its goal. No success counts as having missed.
+    """
+    ranges = np.nanmax(states, 0) - np.nanmin(states, 0)
+    tolerances = np.fmax(LEAST_TOLERANCE * ranges, np.abs(successful_gaps).max(0, initial=0))
+
+    def column(i: int) -> Object:
+        digits = 3 + max(int(np.log10((np.nanmax(np.abs(states[:, i])) or 1) / (ranges[i] or 1))), 0)
+        return Object(f'column {i}', [i], tolerances[i], lambda x: f'{x[i]:.{digits}g}', length='{:.2g}'.format)
+
+    plane = (columns[0], columns[1]) if len(columns) > 1 else None
+    return Objects(tuple(map(column, columns)), estimated=True, plane=plane)
+
+
+def _point(name: str, columns: tuple[int, int], tolerance: float) -> Object:
+    def describe(state: np.ndarray) -> str:
+        return 'at ({:z.1f}, {:z.1f})'.format(*state[list(columns)])
+
+    return Object(name, list(columns), tolerance, describe, length='{:.1f}'.format)
+
+
+def _cube(name: str, columns: list[int], tolerance: float, layout: Layout | None) -> Object:
+    def describe(state: np.ndarray) -> str:
+        if layout and layout.levels(state[None])[0, layouts.CUBE] == 1:
+            return f'in the {_two_states(layout, "drawer")(state)} drawer'
+        x, y, z = 100 * metres(state[columns])
+        return f'{"on the table" if z < 3 else f"{z - 2:.0f} cm up"} at ({x:z.0f}, {y:z.0f}) cm'
+
+    return Object(name, columns, tolerance, describe, lambda x: metres(x[:, columns]), lambda x: f'{10 * x:.0f} cm')
+
+
+def _two_states(layout: Layout, name: str) -> Callable[[np.ndarray], str]:
+    index, words = list(layout.objects).index(name), layout.objects[name]
+
+    def describe(state: np.ndarray) -> str:
+        level = layout.levels(state[None])[0, index]
+        return words[int(level > 0.5)] if abs(level - 0.5) > 0.3 else f'{level:.0%} {words[1]}'
+
+    return describe
+
+
+def _handle(
+    dataset_spec: DatasetSpec, name: str, number: int, column: int
+) -> Callable[[np.ndarray], np.ndarray] | None:
+    """A handle lies at a fixed place, from which it moves by a fixed direction for each unit of its column."""
+    if dataset_spec.family == 'puzzle':
+        shape = np.array(dataset_spec.size.split('x'), int)
+        x, y = 0.1 * (divmod(number, shape[1]) - (shape - 1) / 2)
+        place, direction = np.add(TABLE_CENTRE, (x, y, 0.125)), np.zeros(3)
+    elif dataset_spec.family == 'scene':
+        place, direction = np.array(_SCENE_HANDLES[name])
+    else:
+        return None
+    return lambda states: place + direction * states[:, column, None]
+
+
+_SCENE_HANDLES = {
+    'drawer_lock': ((0.58, -0.05, 0.125), (0, 0, 0)),
+    'window_lock': ((0.58, 0.05, 0.125), (0, 0, 0)),
+    'drawer': ((0.33, -0.24, 0.08), (0, -1 / 18, 0)),
+    'window': ((0.286, 0.225, 0.237), (1 / 15, 0, 0)),
+}

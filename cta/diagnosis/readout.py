@@ -1,0 +1,102 @@
+"""What the agent makes of an episode: its value, the subgoals that it proposes, and its plans."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from cta.diagnosis.rollouts import Rollout
+from cta.policy import Policy, step_key
+from utils.data.units import unscale
+from utils.training.learner import Learner
+from utils.training.state import State
+
+POINTS = 128  # The value is computed at this many steps of an episode, so that one shape is compiled.
+SUBGOALS = 6  # Of an episode.
+
+
+class Intention(NamedTuple):
+    """The states (any, ...) that the agent means to pass through, from one step of an episode."""
+
+    step: int
+    states: np.ndarray
+    distance: float | None = None  # From a subgoal to the state that stands for it. A plan's states are its own.
+
+
+class Values(NamedTuple):
+    steps: np.ndarray
+    values: np.ndarray
+    at_goal: float | None  # V(g, g), where the goal is a whole state.
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _values(learner: Learner, state: State, *pair: Array) -> Any:
+    return learner.apply(state, 'state_value', *learner.observe_pair(state.constants, *pair))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _distances(
+    learner: Learner, state: State, pair: Any, memory: Array, noise: Array, temperature: Array, states: Array
+) -> Any:
+    pair, states = learner.observe_pair(state.constants, *pair), learner.observe(state.constants, states)
+    return learner.apply(state, 'subgoal_distances', *pair, memory[None], step_key(noise), temperature, states)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _plan(learner: Learner, state: State, memory: Array) -> Any:
+    return learner.apply(state, 'planned_states', memory)
+
+
+def values(policy: Policy, rollout: Rollout) -> Values | None:
+    """None for an agent without a value."""
+    frame_stack, steps = policy.view.frame_stack, np.linspace(0, rollout.steps, POINTS).round().astype(int)
+    observations, whole = rollout.observations(steps, frame_stack), not np.isnan(rollout.goal).any()
+    last = np.concatenate([rollout.goal] * frame_stack, -1) if whole else observations[-1]
+    found = _values(policy.learner, policy.state, *policy.inputs([*observations, last], rollout.given_goal)[1])
+    return None if found is None else Values(steps, np.asarray(found)[:-1], float(found[-1]) if whole else None)
+
+
+def has_subgoals(learner: Learner, state: State) -> bool:
+    one, goal = (np.zeros((1, *x.shape), x.dtype) for x in (learner.input, learner.goal_input))
+    memory, noise = np.zeros(learner.agent.memory_size(), np.float32), np.zeros(2, np.uint32)
+    return _distances.eval_shape(learner, state, (one, goal), memory, noise, np.float32(0), one) is not None
+
+
+def subgoal_steps(steps: int, stalled: int | None) -> list[int]:
+    """They are evenly spaced over an episode, or up to its stall, and the last is then at its end."""
+    if stalled is None:
+        return sorted({steps * i // SUBGOALS for i in range(SUBGOALS)})
+    return sorted({stalled * i // (SUBGOALS - 2) for i in range(SUBGOALS - 1)} | {steps - 1})
+
+
+def subgoals(
+    policy: Policy, rollout: Rollout, steps: list[int], memory: np.ndarray, temperature: float, candidates: np.ndarray
+) -> list[Intention]:
+    """At each of `steps`, the nearest of `candidates` (N, ...) to the subgoal. A flat agent has none."""
+    frame_stack, found = policy.view.frame_stack, []
+    states = policy.inputs(np.concatenate([candidates] * frame_stack, -1), rollout.given_goal)[1][0]
+    for step in steps:
+        pair = policy.inputs(rollout.observations(np.array([step]), frame_stack), rollout.given_goal)[1]
+        noise = np.array([rollout.episode.policy_key, step], np.uint32)
+        distances = _distances(policy.learner, policy.state, pair, memory[step], noise, np.float32(temperature), states)
+        if distances is None:
+            break
+        nearest = int(np.argmin(distances))
+        found.append(Intention(step, candidates[nearest, None], float(distances[nearest])))
+    return found
+
+
+def plans(policy: Policy, memory: np.ndarray) -> list[Intention]:
+    """Each new plan in an episode's memory (T + 1, memory_size). Going on to a plan's next state makes no new one."""
+    found, previous = [], np.empty((0, 0))
+    for step, held in enumerate(memory[1:]):
+        if (states := _plan(policy.learner, policy.state, held)) is None:
+            break
+        states = np.asarray(states)
+        states = states[~np.isnan(states).any(1)]
+        if len(states) and len(states) != len(previous) - 1 and not np.array_equal(states, previous):
+            found.append(Intention(step, unscale(policy.view.units, states)))
+        previous = states
+    return found

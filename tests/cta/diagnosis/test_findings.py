@@ -1,0 +1,99 @@
+"""What the page says of episodes whose story is known, and whether its objects are the simulator's."""
+
+import numpy as np
+import pytest
+
+from cta.diagnosis.events import events_in
+from cta.diagnosis.findings import Fate, behaviour, fate, findings, headlines, typical_first
+from cta.diagnosis.objects import GRIPPER, estimated_objects, known_objects
+from cta.diagnosis.rollouts import Rollout
+from utils.data.catalog import lookup
+from utils.environments.camera import TABLE_CENTRE, pose
+from utils.environments.episodes import Episode
+from utils.environments.make import make_env
+
+SCENE = known_objects(lookup('scene-play-v0'))
+DRAWER_HANDLE = (0.33, -0.24, 0.08)
+
+
+def scene(drawer=0, window=0, drawer_lock=0, window_lock=0, cube=(0.35, 0.05, 0.02), gripper=(0.4, 0, 0.35)):
+    state = np.zeros(40)
+    state[[36, 38, 29, 33]] = -0.16 * 18 * drawer, 0.2 * 15 * window, drawer_lock, window_lock
+    state[19:22], state[GRIPPER] = 10 * np.subtract([cube, gripper], TABLE_CENTRE)
+    return state
+
+
+def rollout(goal, *states, number=0, success=False):
+    """Each state is held for ten steps."""
+    return Rollout('task', Episode((0, 1, number), None), success, success, np.repeat(states, 10, axis=0), goal, goal)
+
+
+@pytest.mark.parametrize(
+    ('levels', 'expected'),
+    [
+        ((0, 0.1, 0), Fate.UNMOVED),
+        ((0, 0.6, 0), Fate.SHORT),
+        ((0, 1, 0.5), Fate.UNDONE),
+        ((1, 0, 0), Fate.DISTURBED),
+        ((0, 1, 0.8), None),
+    ],
+)
+def test_the_fate_of_a_drawer_that_should_be_open(levels, expected):
+    drawer = next(x for x in SCENE.items if x.name == 'drawer')
+    assert fate(drawer, rollout(scene(drawer=1), *(scene(drawer=x) for x in levels))) is expected
+
+
+def test_pulling_at_a_locked_drawer_is_told_as_that():
+    goal, pulling = scene(drawer=1), scene(gripper=DRAWER_HANDLE)
+    failures = [rollout(goal, scene(), pulling, pulling, pulling, number=i) for i in (1, 2)]
+    failures.insert(0, rollout(goal, scene(), scene(drawer_lock=1), *[scene(drawer=1, drawer_lock=1)] * 2))
+    rollouts = [*failures, rollout(goal, scene(), goal, success=True)]
+    drawer, lock, *others = found = findings(SCENE, rollouts)
+    assert (drawer.name, drawer.start, drawer.goal, drawer.end, drawer.missed) == (
+        'drawer',
+        'closed',
+        'open',
+        'closed',
+        2,
+    )
+    assert drawer.remarks == (
+        'To open the drawer needs drawer_lock=unlocked, which held at some time in 0 of 2, and for 0% of the steps.',
+        'The gripper came to it in 2 of 2.',
+    )
+    assert (lock.name, lock.missed, lock.end, [x.missed for x in others]) == ('drawer_lock', 1, 'unlocked', [0, 0, 0])
+    assert headlines(SCENE, rollouts, found) == [
+        'drawer should be open, but ends closed in 2. It never moved (2).',
+        f'drawer_lock should be locked, but ends unlocked in 1. It {Fate.DISTURBED} (1).',
+        'In 3, the policy stalls: hardly anything moves from step 10 on.',
+    ]
+    assert 'at drawer for 67%' in ' '.join(behaviour(SCENE, failures))
+    assert [(x.number, alike) for x, alike in typical_first(SCENE, failures)] == [(1, 2), (0, 1), (2, 2)]
+
+
+def test_events_name_a_cube_that_is_set_down_elsewhere():
+    states = rollout(None, scene(), scene(window_lock=1), scene(window_lock=1, cube=(0.45, -0.1, 0.02))).states
+    assert events_in(SCENE, states) == [
+        (10, 'unlock the window', ''),
+        (20, 'move cube', 'now on the table at (45, -10) cm'),
+    ]
+
+
+def test_a_column_that_successes_leave_far_from_the_goal_is_not_blamed():
+    states = np.array([[0, 0, np.nan], [10, 10, 1]])
+    position, velocity = estimated_objects(states, [0, 1], np.array([[0.1, -7, np.nan]])).items
+    assert (position.tolerance, velocity.tolerance) == (0.5, 7)
+
+
+@pytest.mark.parametrize('name', ['scene-play-v0', 'puzzle-4x5-play-v0'])
+def test_posing_restores_an_observation_and_handles_are_where_the_simulator_has_them(name):
+    env, objects = make_env(lookup(name).env_id).unwrapped, known_objects(lookup(name))
+    start, info = env.reset(seed=0, options={'task_id': 3})
+    for state in (info['goal'], start):
+        pose(env, state, manipulation=True)
+        columns = [*range(6), 17, *(column for item in objects.items for column in item.columns)]
+        assert env.compute_observation()[columns] == pytest.approx(state[columns], abs=1e-6)
+        known = env.compute_ob_info()
+        places = [known[f'privileged/block_{i}_pos'] for i in range(getattr(env, '_num_cubes', 0))]
+        places += list(env.data.site_xpos[getattr(env, '_button_site_ids', [])])
+        places += [x for key, x in known.items() if key.endswith('handle_pos')]
+        assert [item.handle(state[None])[0] for item in objects.items] == pytest.approx(np.array(places), abs=0.01)
