@@ -133,7 +133,7 @@ class Hierarchical(Agent):
     def subgoal_distances(
         self, observations: Array, goals: Array, memory: Array, key: Array, temperature: Array, states: Array
     ) -> Array | None:
-        """1 − cos(z, z(s, w)) for each state w, where π_h proposes z. A subclass that acts in its own way may have no z."""
+        """1 − cos(z, z(s, w)) for each state w, where π_h proposes z. A subclass with its own `act` may have no z."""
         if type(self).act is not Hierarchical.act:
             return None
         pairs = {'observations': jnp.broadcast_to(observations, states.shape), 'states': states}
