@@ -4,6 +4,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from agents.parts.layers import max_pool
+
 ENCODERS = {  # Channels per stage, residual blocks per stage, output size.
     'impala_small': ((16, 32, 32), 1, 512),
     'impala': ((16, 32, 32), 2, 512),
@@ -25,7 +27,7 @@ class Impala(nn.Module):
 
         x = images.reshape(-1, *images.shape[-3:]).astype(jnp.float32) / 255
         for channels in stages:
-            x = nn.max_pool(convolve(x, channels), (3, 3), strides=(2, 2), padding='SAME')
+            x = max_pool(convolve(x, channels))
             for _ in range(blocks):
                 x += convolve(nn.relu(convolve(nn.relu(x), channels)), channels)
         return nn.gelu(nn.Dense(features, kernel_init=glorot)(nn.relu(x).reshape(*images.shape[:-3], -1)))

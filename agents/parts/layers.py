@@ -72,3 +72,20 @@ def sum_groups(x: Array, size: int) -> Array:
 def _sum_groups_jvp(size: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     (x,), (dx,) = primals, tangents
     return sum_groups(x, size), dx.reshape(*dx.shape[:-1], -1, size).sum(-1)
+
+
+def max_pool(images: Array) -> Array:
+    """Flax's 3 x 3 max pooling with stride 2 and 'SAME' padding, of images (B, height, width, channels).
+
+    On a CPU the gradient of these slices is 15 times as fast as Flax's. In both it goes to a window's first maximum.
+    """
+
+    def along(x: Array, axis: int) -> Array:
+        size = -(-x.shape[axis] // 2)
+        padding = [(x.shape[axis] % 2, 2) if i == axis else (0, 0) for i in range(x.ndim)]
+        x = jnp.pad(x, padding, constant_values=-jnp.inf)
+        even, odd = jnp.unstack(x.reshape(*x.shape[:axis], size + 1, 2, *x.shape[axis + 1 :]), axis=axis + 1)
+        window = (jax.lax.slice_in_dim(y, i, i + size, axis=axis) for y, i in ((even, 0), (odd, 0), (even, 1)))
+        return functools.reduce(lambda best, y: jnp.where(best >= y, best, y), window)
+
+    return along(along(images, 2), 1)

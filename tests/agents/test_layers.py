@@ -2,10 +2,11 @@
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from agents.parts.layers import gelu_norm, sum_groups
+from agents.parts.layers import gelu_norm, max_pool, sum_groups
 
 
 def assert_same_with_gradients(ours, plain, *inputs):
@@ -32,3 +33,17 @@ def test_gelu_norm_is_gelu_then_layer_norm(twins, size):
 def test_sum_groups_sums_neighbours(size):
     x = np.random.default_rng(0).standard_normal((2, 5, 12), np.float32)
     assert_same_with_gradients(lambda x: sum_groups(x, size), lambda x: x.reshape(2, 5, -1, size).sum(-1), x)
+
+
+@pytest.mark.parametrize('shape', [(2, 8, 7, 3), (1, 1, 2, 2)])
+def test_max_pool_and_its_gradient_are_flaxs_where_values_tie_too(shape):
+    images = np.random.default_rng(0).integers(-3, 0, shape).astype(np.float32)
+
+    def pooled_and_gradient(pool):
+        pooled, backward = jax.vjp(pool, images)
+        return pooled, backward(1 + jnp.arange(pooled.size, dtype=float).reshape(pooled.shape))
+
+    def both():
+        return [pooled_and_gradient(pool) for pool in (max_pool, lambda x: nn.max_pool(x, (3, 3), (2, 2), 'SAME'))]
+
+    jax.tree.map(np.testing.assert_array_equal, *jax.jit(both)())
