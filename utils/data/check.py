@@ -25,7 +25,12 @@ def is_read(key: object) -> bool:
 
 
 def checked(
-    name: str, arrays: Mapping[str, Any], discrete: bool, episodes: int | None = None, cache: Path | None = None
+    name: str,
+    arrays: Mapping[str, Any],
+    discrete: bool,
+    episodes: int | None = None,
+    cache: Path | None = None,
+    room: np.ndarray | None = None,
 ) -> Dataset:
     """`arrays` need only `shape` and `dtype` until they are read. Keeps the first `episodes`, where there are more."""
     arrays = _declared(name, arrays, cache)
@@ -43,7 +48,7 @@ def checked(
     if len(source.shape) == 4:
         observations = (source.memory_map(cache) if mapped else np.asarray(source))[:rows]
     else:
-        observations, float64_columns = _table(f"{name}: array 'observations'", source, rows)
+        observations, float64_columns = _table(f"{name}: array 'observations'", source, rows, room=room)
     order: Any = slice(None)
     if NEXT in arrays:
         order, flags[NEXT] = follow(name, observations, arrays[NEXT], ends)
@@ -134,7 +139,7 @@ def _last_rows(name: str, ends: np.ndarray) -> np.ndarray:
 
 
 def _table(
-    where: str, array: Any, rows: int, unused: np.ndarray | None = None
+    where: str, array: Any, rows: int, unused: np.ndarray | None = None, room: np.ndarray | None = None
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """The first rows in float32, and the columns that need float64. A NaN in an `unused` row becomes 0."""
     if len(array.shape) > 2 and array.shape[2:] != (1,):
@@ -142,7 +147,8 @@ def _table(
             f'{where} has shape {array.shape}. It needs (rows, size) or (episodes, steps, size), and images need '
             '(rows, height, width, channels).'
         )
-    table, float64_columns = aligned_table(rows, math.prod(array.shape[1:])), {}
+    shape, float64_columns = (rows, math.prod(array.shape[1:])), {}
+    table = room[:rows] if room is not None and room[:rows].shape == shape else aligned_table(*shape)
     for start, chunk in chunks(array):
         span = slice(start, start + len(chunk))
         kept = table[span]

@@ -14,8 +14,14 @@ from utils.data.dataset import Dataset, flatten_observation
 from utils.errors import UserError
 
 
-def read(path: Path, discrete: bool = False, episodes: int | None = None, cache: Path | None = None) -> Dataset:
-    """Large images are unpacked into `cache` and mapped from there."""
+def read(
+    path: Path,
+    discrete: bool = False,
+    episodes: int | None = None,
+    cache: Path | None = None,
+    room: np.ndarray | None = None,
+) -> Dataset:
+    """Large images are unpacked into `cache` and mapped from there. States are read into `room`, where they fit."""
     if not path.exists():
         raise UserError(f'{path} does not exist. --dataset takes official, generated, or the path of a dataset.')
     if path.is_file() and not path.stat().st_size:
@@ -23,7 +29,7 @@ def read(path: Path, discrete: bool = False, episodes: int | None = None, cache:
     minari = path.is_dir() or path.name == 'main_data.hdf5'
     opener = _minari if minari else _hdf5 if path.suffix.lower() in ('.hdf5', '.h5') else _npz
     with opener(path) as arrays:
-        return checked(str(path), arrays, discrete, episodes, cache)
+        return checked(str(path), arrays, discrete, episodes, cache, room)
 
 
 def from_arrays(name: str, data: Mapping[str, Any], discrete: bool) -> Dataset:

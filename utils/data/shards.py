@@ -37,6 +37,7 @@ class Shards:
     episodes: int | None  # How many are kept of each shard.
     cache: Path  # Where large images are unpacked.
     sizes: Sequence[Size] = ()
+    observation_shape: tuple[int, ...] = ()
 
     @classmethod
     def open(cls, files: Sequence[Path], discrete: bool, episodes: int | None, cache: Path) -> tuple[Self, Sample]:
@@ -58,7 +59,9 @@ class Shards:
             sizes = [Size(*size) for size in np.asarray(npz.Member.inspect(survey, 'sizes')).tolist()]
         fields = {field.name: getattr(sample, field.name) for field in dataclasses.fields(sample)}
         fields |= {'name': str(folder), 'fingerprint': fingerprint}
-        return dataclasses.replace(shards, sizes=sizes), Sample(**fields)
+        return dataclasses.replace(shards, sizes=sizes, observation_shape=sample.observations.shape[1:]), Sample(
+            **fields
+        )
 
     @property
     def files(self) -> list[Path]:
@@ -85,8 +88,8 @@ class Shards:
             f'{self.total.rows:,} in all, in {self.total.episodes:,} episodes'
         )
 
-    def load(self, file: Path) -> Dataset:
-        shard = read(file, self.discrete, self.episodes, self.cache) if file.exists() else None
+    def load(self, file: Path, room: np.ndarray | None = None) -> Dataset:
+        shard = read(file, self.discrete, self.episodes, self.cache, room) if file.exists() else None
         if not shard or _checksum(file) != self.checksums[file]:
             raise UserError(f'{file} has changed or gone since training began. Put it back, and the run resumes.')
         return shard

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from utils.data.dataset import Dataset, aligned_table, chunks
+from utils.data.dataset import Dataset, aligned_table
+
+CHUNK_ROWS = 2048  # Rows that are rescaled at once, in float64.
 
 Units = Mapping[str, np.ndarray]
 
@@ -63,13 +65,14 @@ def unscale(units: Units, states: np.ndarray) -> np.ndarray:
     return states / np.where(gain == 0, np.inf, gain) + units['units_offset'].sum(0, dtype=np.float64)
 
 
-def converted(units: Units, dataset: Dataset) -> Dataset:
-    """The dataset in the networks' units. Rescaled observations are a copy."""
+def converted(units: Units, dataset: Dataset, in_place: bool = False) -> Dataset:
+    """The dataset in the networks' units. Rescaled observations are a copy, unless they are `in_place`."""
     if 'units_gain' not in units:
         return (
             dataclasses.replace(dataset, observations=channels_last(units, dataset.observations)) if units else dataset
         )
-    table = aligned_table(*dataset.observations.shape)
-    for start, chunk in chunks(table):
-        chunk[:] = rescale(units, dataset.precise(slice(start, start + len(chunk))))
+    table = dataset.observations if in_place else aligned_table(*dataset.observations.shape)
+    for start in range(0, len(table), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        table[rows] = rescale(units, dataset.precise(rows))
     return dataclasses.replace(dataset, observations=table, float64_columns={})

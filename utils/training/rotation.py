@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,6 +19,14 @@ from utils.data.units import Units, converted
 
 NEVER = 2**31
 STALL_SECONDS, STALL_SHARE = 10.0, 0.1  # Waiting for shards is reported once it exceeds both.
+
+
+class Loaded(NamedTuple):
+    """A shard, and its arrays with as many rows as the largest shard has, so that one compiled program serves all."""
+
+    shard: Dataset
+    states: np.ndarray | None  # This is None for images.
+    actions: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,17 +56,18 @@ class Rotation:
         number = int(np.searchsorted(ends, within, side='right'))
         return number, int(cycles * ends[-1] + ends[number]) if len(ends) > 1 else NEVER
 
-    def load(self, number: int) -> Dataset:
-        return converted(self.units, self.shards.load(self.shards.files[number]))
-
-    def padded_rows(self, table: np.ndarray) -> np.ndarray:
-        """A shard's table with as many rows as the largest has, so that one compiled program serves all shards."""
-        rows = max(size.rows for size in self.shards.sizes)
-        if len(table) == rows or table.ndim == 1:
-            return _extended(table, rows)
-        padded = aligned_table(rows, table.shape[1])
-        padded[: len(table)], padded[len(table) :] = table, 0
-        return padded
+    def load(self, number: int) -> Loaded:
+        """States are read and rescaled within their padded table, so a shard is never in memory twice."""
+        file, rows = self.shards.files[number], max(size.rows for size in self.shards.sizes)
+        if len(self.shards.observation_shape) > 1:
+            shard = converted(self.units, self.shards.load(file))
+            return Loaded(shard, None, _extended(shard.actions, rows))
+        table = aligned_table(rows, *self.shards.observation_shape)
+        shard = self.shards.load(file, table)
+        used = len(shard.actions)
+        table[:used], table[used:] = shard.observations, 0  # This copies only if reading has reordered the rows.
+        shard = converted(self.units, dataclasses.replace(shard, observations=table[:used]), in_place=True)
+        return Loaded(shard, table, _extended(shard.actions, rows))
 
     def padded_index(self, index: Index) -> Index:
         """The last episode is repeated, and a repeat is never drawn because it adds no transition.
@@ -71,13 +80,14 @@ class Rotation:
 
 
 def _extended(values: Any, length: int) -> np.ndarray:
-    return values if len(values) == length else np.pad(values, (0, length - len(values)), mode='edge')
+    widths = [(0, length - len(values))] + [(0, 0)] * (values.ndim - 1)
+    return values if len(values) == length else np.pad(values, widths, mode='edge')
 
 
 class Feed[T]:
     """Gives each turn's shard, as `place` makes it ready. A thread reads one shard ahead."""
 
-    def __init__(self, rotation: Rotation, place: Callable[[Dataset], T], step: int, last_step: int) -> None:
+    def __init__(self, rotation: Rotation, place: Callable[[Loaded], T], step: int, last_step: int) -> None:
         self._rotation, self._place, self._last_step = rotation, place, last_step
         self.turn_end = step  # The step from which the next shard is needed.
         self._reader = ThreadPoolExecutor(1)

@@ -16,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Index, join_frames
 from utils.training.learner import Learner
-from utils.training.rotation import NEVER, Feed, Rotation
+from utils.training.rotation import NEVER, Feed, Loaded, Rotation
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
@@ -125,11 +125,11 @@ class Trainer:
         data = OnDevice(index, dataset.actions, None if streamed else dataset.observations)
         return jax.device_put(data, self._shared), dataset.observations if streamed else None
 
-    def _put_shard(self, rotation: Rotation, shard: Dataset) -> Placed:
+    def _put_shard(self, rotation: Rotation, loaded: Loaded) -> Placed:
         """Shards of images always stream: copying one to the device would take longer than its turn."""
+        shard = loaded.shard
         index = rotation.padded_index(self._learner.index(shard, self._constants))
-        observations = None if shard.pixels else rotation.padded_rows(shard.observations)
-        data = jax.device_put(OnDevice(index, rotation.padded_rows(shard.actions), observations), self._shared)
+        data = jax.device_put(OnDevice(index, loaded.actions, loaded.states), self._shared)
         return jax.block_until_ready(data), shard.observations if shard.pixels else None
 
     def _swap(self, feed: Feed[Placed]) -> None:

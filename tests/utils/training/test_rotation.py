@@ -18,11 +18,13 @@ from swap_kill import kill_at_swap
 from agents.parts.agent import Spec
 from utils.data import check, units
 from utils.data.dataset import aligned_table
+from utils.data.read import read
 from utils.data.sampler import Draw, Index, Segments
 from utils.data.shards import Shards, Size
 from utils.training import rotation as rotation_module
 from utils.training.compilation import jit_once
 from utils.training.rotation import Rotation
+from utils.training.state import State, Stream
 from utils.training.trainer import Trainer
 
 LENGTHS = (12, 7, 20, 9), (10, 11, 3)  # 44 and 21 transitions.
@@ -61,26 +63,26 @@ def folder(tmp_path):
     return tmp_path / 'walks'
 
 
-def test_shards_train_as_their_files_would_in_turn_and_three_at_most_are_in_memory(folder, monkeypatch):
+def test_shards_train_as_their_files_would_in_turn_and_two_at_most_are_in_memory(folder, monkeypatch):
     shards, sample = Shards.open(sorted(folder.iterdir()), False, None, folder)
     rotation = Rotation(shards, 3, units.rescaling(np.array([0.1, 0.2]), np.array([2, 3])))
     learner = dataclasses.replace(small.learner('gcbc', Spec((2,), 2), **small.settings('gcbc')), steps=18)
     start = jit_once(learner.init)(0, {})
-    plain = [Trainer(learner, [start], rotation.load(number), None) for number in range(4)]
+    plain = [Trainer(learner, [start], units.converted(rotation.units, read(file)), None) for file in shards.files]
     state = plain[0]._state
     for number, updates in [(0, 4), (1, 2), (2, 4), (3, 2), (0, 4), (1, 2)]:
         state = plain[0]._advance(state, *plain[number]._data.values(), None, None, updates)[0]
 
     tables = []
 
-    def within_three_shards():
+    def within_two_shards():
         gc.collect(0)  # JAX lets go of a NumPy array a moment after its last use, in a callback of the collector.
-        return sum(table() is not None for table in tables) <= 3 * 2  # Each has observations and actions.
+        return sum(table() is not None for table in tables) <= 2 * 2  # Each has observations and actions.
 
     def counted(rows, columns):
         table = aligned_table(rows, columns)
         tables.append(weakref.ref(table.base))
-        wait_until(within_three_shards, 5)
+        wait_until(within_two_shards, 5)
         return table
 
     for module in (check, units, rotation_module):
@@ -90,7 +92,26 @@ def test_shards_train_as_their_files_would_in_turn_and_three_at_most_are_in_memo
     for updates in (1, 12, 5):
         trainer.advance(updates)
     jax.tree.map(np.testing.assert_array_equal, trainer.states()[0].params, state.params)
-    assert len(tables) == 6 * 3 + 3 * 2  # Six turns read and convert, three pad, and none is read beyond the end.
+    assert len(tables) == 6 * 2  # No shard is read beyond the sixth turn, which is the last.
+
+
+def test_images_stream_from_the_shard_whose_turn_it_is(tmp_path):
+    random = np.random.default_rng(0)
+    for number, lengths in enumerate(LENGTHS):
+        images = (
+            random.integers(0, 256, (sum(lengths), 1, 1, 3)) // 8 + np.arange(sum(lengths))[:, None, None, None] * 4
+        )
+        saved(tmp_path / f'{number}.npz', arrays(lengths) | {'observations': np.tile(np.uint8(images), (1, 8, 8, 1))})
+    shards, sample = Shards.open(sorted(tmp_path.iterdir()), False, None, tmp_path)
+    settings = small.settings('gcbc', encoder='impala_debug', frame_stack=2, batch_size=4)
+    learner = dataclasses.replace(small.learner('gcbc', Spec((8, 8, 3), 2), **settings), steps=6)
+    start = State(np.int32(0), np.uint32(0), {}, {}, {}, None)
+    trainer = Trainer(learner, [start], sample, None, rotation=Rotation(shards, 3, {}))
+    trainer._swap(trainer._feed)
+    second = read(shards.files[1])
+    stacks = trainer._rows(Stream.BATCH, Index.of(second), 0, 4)
+    expected = {name: second.observations[rows] for name, rows in stacks.items()}
+    jax.tree.map(np.testing.assert_array_equal, trainer._frames(Stream.BATCH, 4), expected)
 
 
 def test_killed_at_a_swap_it_resumes_bit_for_bit_and_only_on_the_same_shards(fork, cli, folder, tmp_path):
