@@ -11,7 +11,7 @@ from utils.errors import UserError
 ENOUGH_EPISODES = 50  # Fewer episodes need not cover their own environment.
 FIX = (
     'Check --env_name, and that the data is in its units. '
-    'To test transfer on purpose, train with --eval_episodes=0 and then run `cta evaluate`.'
+    'To test transfer on purpose, train without it and then run `cta evaluate --env_name=...`.'
 )
 
 
