@@ -4,12 +4,16 @@ import difflib
 from collections.abc import Iterable
 
 
-class UserError(Exception):
-    """A failure that the user can fix. Its message names the cause and the fix."""
+class Brief(Exception):
+    """Its message says all there is to say."""
 
     def _render_traceback_(self) -> list[str]:
         """A notebook shows this in place of a traceback."""
         return [f'{type(self).__name__}: {self}']
+
+
+class UserError(Brief):
+    """A failure that the user can fix. Its message names the cause and the fix."""
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> UserError:

@@ -6,10 +6,12 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from utils.errors import Brief
+
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)  # The last is submitit's warning of a time limit.
 
 
-class Interrupted(Exception):
+class Interrupted(Brief):
     def __init__(self, number: int) -> None:
         super().__init__(f'Stopped by {signal.Signals(number).name}, and saved. The same command resumes from here.')
         self.number = number
