@@ -16,14 +16,14 @@ def check_task(env: Any, task: Task) -> None:
     options, package = task.options or {}, type(env.unwrapped).__module__
     if package.startswith(('ogbench.', 'utils.worlds.')):
         _check_like(env.unwrapped, options['task_info'], env.unwrapped.task_infos[0], f'The task {task.name!r}')
-    elif options and all(_start(env, seed, options) == _start(env, seed, None) for seed in range(RESETS)):
+    elif options and all(_start(env, seed, options) == _start(env, seed, {}) for seed in range(RESETS)):
         raise UserError(
             f'The task {task.name!r} changes neither the start nor the goal. '
             f"The environment's `reset` must read {' or '.join(map(repr, options))} from its `options`."
         )
 
 
-def _start(env: Any, seed: int, options: dict[str, Any] | None) -> list[bytes]:
+def _start(env: Any, seed: int, options: dict[str, Any]) -> list[bytes]:
     observation, info = env.reset(seed=seed_episode(env, [seed]), options=options)
     parts = (x.values() if isinstance(x, Mapping) else [x] for x in (observation, info.get('goal', 0)))
     return [np.asarray(x).tobytes() for part in parts for x in part]
