@@ -76,20 +76,17 @@ def findings(objects: Objects, rollouts: Sequence[Rollout]) -> list[Finding]:
 def headlines(objects: Objects, rollouts: Sequence[Rollout], found: Sequence[Finding]) -> list[str]:
     """A line for each of the objects that are missed most often, and for episodes that stall or lose the goal."""
     missed, failures = [x for x in found if x.missed], [x for x in rollouts if not x.success]
-    lines = [
-        f'{x.name} should be {x.goal}, but ends {x.end} in {x.missed}. It {x.fates}.'
-        if x.goal != VARIES
-        else f'{x.name} ends {x.end} in {x.missed}. It {x.fates}.'
-        for x in missed[:HEADLINES]
-    ]
+    lines = []
+    for x in missed[:HEADLINES]:
+        wanted = f'should be {x.goal}, but ' * (x.goal != VARIES)
+        lines.append(f'In {_failures(x.missed)}, {x.name} {wanted}ends {x.end}. It {x.fates}.')
     if others := [x.name for x in missed[HEADLINES:]]:
         lines.append(f'Also missed: {", ".join(others[:12])}{", and more" * (len(others) > 12)}.')
     if stalls := [step for x in failures if (step := stall(objects, x)) is not None]:
-        lines.append(
-            f'In {len(stalls)}, the policy stalls: hardly anything moves from step {np.median(stalls):.0f} on.'
-        )
+        still = 'neither the gripper nor any object moves' if objects.has_gripper else 'no object moves'
+        lines.append(f'In {_failures(len(stalls))}, {still} from step {np.median(stalls):.0f} on.')
     if undone := sum(x.ever_success for x in failures):
-        lines.append(f'In {undone}, the goal is reached, and left before the last step, which alone counts.')
+        lines.append(f'In {_failures(undone)}, the goal is reached, and left before the last step, which alone counts.')
     return lines or ['See the episodes below.' if failures else 'Nothing.']
 
 
@@ -99,7 +96,7 @@ def behaviour(objects: Objects, failures: Sequence[Rollout]) -> Iterator[str]:
         return
     away = [np.sum([item.differs(x.states, x.goal) for item in objects.items], 0) for x in failures]
     if unexplained := sum(not count[-1] for count in away):
-        yield f'In {unexplained} of the failures, every object ends near its state in the goal.'
+        yield f'In {_failures(unexplained)}, every object ends near its state in the goal.'
     if len(objects.items) > 1:
         first, least, last = np.median([(count[0], count.min(), count[-1]) for count in away], 0)
         yield f'Objects away from their goals: {first:g} at the start, {least:g} at best, and {last:g} at the end.'
@@ -169,6 +166,10 @@ def _frequent_events(objects: Objects, failures: Sequence[Rollout]) -> str:
         return 'No failure completes any change to an object.'
     listed = (f'{name} ({count} in {sum(name in x for x in names)})' for name, count in counts.most_common(6))
     return f'The commonest events, as times in how many failures: {", ".join(listed)}.'
+
+
+def _failures(count: int) -> str:
+    return f'{count} failure{"s" * (count != 1)}'
 
 
 def _joined(parts: Iterable[str]) -> str:

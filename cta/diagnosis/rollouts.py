@@ -92,6 +92,6 @@ def replay_videos(env_name: str, tape: Tape, rollouts: Sequence[Rollout]) -> lis
         ]
         for rollout, again in zip(rollouts, renderer.play(tape, episodes), strict=True):
             same = (again.success, again.steps) == (rollout.success, rollout.steps)
-            if not same or not np.allclose(again.observations, rollout.states, 1e-4, 1e-6):
+            if not same or not np.allclose(again.observations, rollout.states, 0, 1e-4 * np.ptp(rollout.states, 0)):
                 raise UserError(f'{env_name} does not repeat an episode from its seed, so a video would show another.')
         return [Video(file.read_bytes()) for file in files]

@@ -33,6 +33,8 @@ def make_env(env_id: str, *, renders: bool = False, **options: Any) -> Any:
     except Exception as error:
         if not (ogbench or renders or _is_unknown_name(error, env_id)):
             raise
+        if isinstance(error, TypeError) and "argument 'render_mode'" in str(error):
+            raise UserError(f"{env_id} takes no render_mode='rgb_array', so it cannot be rendered.") from None
         raise UserError(
             f'Cannot {"render" if renders else "make"} {env_id} ({type(error).__name__}: {error}). '
             + (RENDERING_FIX if renders else 'Check --env_name.')

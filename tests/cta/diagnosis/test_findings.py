@@ -62,9 +62,9 @@ def test_pulling_at_a_locked_drawer_is_told_as_that():
     )
     assert (lock.name, lock.missed, lock.end, [x.missed for x in others]) == ('drawer_lock', 1, 'unlocked', [0, 0, 0])
     assert headlines(SCENE, rollouts, found) == [
-        'drawer should be open, but ends closed in 2. It never moved (2).',
-        f'drawer_lock should be locked, but ends unlocked in 1. It {Fate.DISTURBED} (1).',
-        'In 3, the policy stalls: hardly anything moves from step 10 on.',
+        'In 2 failures, drawer should be open, but ends closed. It never moved (2).',
+        f'In 1 failure, drawer_lock should be locked, but ends unlocked. It {Fate.DISTURBED} (1).',
+        'In 3 failures, neither the gripper nor any object moves from step 10 on.',
     ]
     assert 'at drawer for 67%' in ' '.join(behaviour(SCENE, failures))
     assert [(x.number, alike) for x, alike in typical_first(SCENE, failures)] == [(1, 2), (0, 1), (2, 2)]

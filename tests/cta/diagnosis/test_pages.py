@@ -77,7 +77,9 @@ def test_names_stay_text_and_a_users_environment_renders_its_own_videos(cli, bro
     page = opened(browser, run / 'diagnosis.html')
     assert page.locator('h2').all_inner_texts() == ['Training', f'Task 5: {NAME}']
     assert page.locator('video').count() == 1
-    assert re.search(rf'5: {re.escape(NAME)}\s+0 of 2\s+column \d should be', page.inner_text('body > table'))
+    assert re.search(
+        rf'5: {re.escape(NAME)}\s+0 of 2\s+In 2 failures, column \d should be', page.inner_text('body > table')
+    )
 
 
 def test_no_video_is_made_of_an_episode_that_goes_otherwise_when_replayed():
