@@ -10,11 +10,12 @@ import numpy as np
 from cta.diagnosis import plots
 from cta.diagnosis.events import Event, events_in
 from cta.diagnosis.findings import fate
-from cta.diagnosis.objects import Objects
+from cta.diagnosis.objects import Object, Objects
 from cta.diagnosis.pictures import Pictures, Video
-from cta.diagnosis.readout import Intention, Values
+from cta.diagnosis.readout import Plan, Subgoal, Values
 from cta.diagnosis.rollouts import Rollout
 
+AGREEMENT = 0.8  # A subgoal makes a change if this share of its nearest states do.
 MOST_PLANS, MOST_NAMED = 3, 6  # Plans of an episode, and objects in one sentence.
 
 
@@ -53,54 +54,64 @@ def example(
     alike: int,
     video: Video | None,
     values: Values | None,
-    subgoals: Sequence[Intention],
-    plans: Sequence[Intention],
+    subgoals: Sequence[Subgoal],
+    plans: Sequence[Plan],
 ) -> Example:
     """`alike` is the number of its task's failures that end as this one does."""
 
-    def shown(intention: Intention) -> Shown:
-        states = np.concatenate([rollout.states[intention.step, None], intention.states])
-        now, *images = pictures.stills(states)
-        words = [_change(objects, *pair, rollout.goal) for pair in itertools.pairwise(states)]
-        if intention.distance is not None:
-            words[0] += f'{_gripper(objects, states[1])} Distance: {intention.distance:z.2f}.'
-        return Shown(intention.step, now, list(map(Still, images, words)))
+    def show_plan(plan: Plan) -> Shown:
+        pairs = itertools.pairwise([rollout.states[plan.step], *plan.states])
+        words = [_changes(objects.changes(*pair), pair[1], rollout.goal) or 'No object changes.' for pair in pairs]
+        return Shown(plan.step, None, list(map(Still, pictures.stills(plan.states), words)))
 
-    lines, intentions = [(rollout.states, rollout.success)], subgoals or plans[:1]
+    shown, arrows = [], []
+    for step, nearest, distances in subgoals:
+        index, agreed = consensus(objects, rollout.states[step], nearest)
+        words = _changes(agreed, nearest[index], rollout.goal) or 'They agree on no change.' * bool(objects.items)
+        now, image = pictures.stills(np.array([rollout.states[step], nearest[index]]))
+        shown.append(Shown(step, now, [Still(image, f'{words} Distance: {distances[index]:z.2f}.')]))
+        arrows.append(Plan(step, nearest[index, None]))
+    lines = [(rollout.states, rollout.success)]
     return Example(
         rollout.number,
         rollout.success,
         rollout.steps,
         '' if rollout.success else _ending(objects, rollout, alike),
         video,
-        None if video and objects.has_gripper else plots.paths(objects, lines, [rollout.goal], intentions),
+        None if video and objects.has_gripper else plots.paths(objects, lines, [rollout.goal], arrows or plans[:1]),
         plots.episode_timeline(objects, rollout, values),
         events_in(objects, rollout.states),
-        list(map(shown, subgoals)),
-        list(map(shown, plans[:MOST_PLANS])),
+        shown,
+        list(map(show_plan, plans[:MOST_PLANS])),
         len(plans[MOST_PLANS:]),
     )
+
+
+def consensus(objects: Objects, now: np.ndarray, nearest: np.ndarray) -> tuple[int, list[Object]]:
+    """The index of the most typical of states (N, ...), and those of its changes from `now` that the others share.
+
+    An object that a subgoal says nothing of is anywhere in its nearest states, and must not be reported.
+    """
+    disagreement = sum(item.differs(nearest[:, None], nearest).mean(1) for item in objects.items)
+    state = nearest[index := int(np.argmin(disagreement))]
+    changes = objects.changes(now, state)
+    return index, [x for x in changes if (x.gap(nearest, state) < x.gap(nearest, now)).mean() >= AGREEMENT]
 
 
 def _ending(objects: Objects, rollout: Rollout, alike: int) -> str:
     end, goal = rollout.states[-1], rollout.goal
     missed = [f'{x.name} is {x.describe(end)}, not {x.describe(goal)}' for x in objects.items if fate(x, rollout)]
-    others = f' {alike - 1} other failure{"s end" if alike != 2 else " ends"} in the same way.'
+    others = f' {alike - 1 or "No"} other failure{"s end" if alike > 2 else " ends"} in the same way.'
     return f'At the end, {_listed(missed)}.{others}' if missed else ''
 
 
-def _change(objects: Objects, before: np.ndarray, after: np.ndarray, goal: np.ndarray) -> str:
-    """What differs in `after`, and how that stands to the goal."""
+def _changes(items: Sequence[Object], state: np.ndarray, goal: np.ndarray) -> str:
+    """Where these objects are in `state`, and how that stands to the goal."""
     parts = []
-    for item in objects.changes(before, after):
-        gap = f' ({item.length(item.gap(after, goal))} from its goal)' if item.length else ''
-        parts.append(f'{item.name} → {item.describe(after)}{gap if item.differs(after, goal) else " (its goal)"}')
-    return f'{_listed(parts)}.' if parts else 'No object changes.' * bool(objects.items)
-
-
-def _gripper(objects: Objects, state: np.ndarray) -> str:
-    (place,) = objects.at_gripper(state[None])
-    return f' The gripper is at {objects.items[place].name}.' if place >= 0 else ''
+    for item in items:
+        gap = f' ({item.length(item.gap(state, goal))} from its goal)' if item.length else ''
+        parts.append(f'{item.name} → {item.describe(state)}{gap if item.differs(state, goal) else " (its goal)"}')
+    return f'{_listed(parts)}.' * bool(parts)
 
 
 def _listed(parts: Sequence[str]) -> str:

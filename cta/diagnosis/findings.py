@@ -12,6 +12,7 @@ from cta.diagnosis.objects import GRIPPER, Object, Objects, metres
 from cta.diagnosis.rollouts import Rollout
 
 HEADLINES = 5  # The most objects that get a line of their own.
+REPEATS = 3  # A policy that makes one change this often is going round in circles.
 VARIES = 'varies'
 STALLED_SHARE = 0.25  # An episode has stalled if it stands still for this share of its steps, up to its end.
 STILL = 0.03  # In metres. The gripper stands still while it stays this near to where it ends.
@@ -47,6 +48,7 @@ class Finding:
     end: str = ''
     fates: str = ''
     remarks: tuple[str, ...] = ()
+    blocked: str = ''  # The remarks on preconditions that never held in some episode.
 
 
 def findings(objects: Objects, rollouts: Sequence[Rollout]) -> list[Finding]:
@@ -59,17 +61,20 @@ def findings(objects: Objects, rollouts: Sequence[Rollout]) -> list[Finding]:
             found.append(Finding(item.name, start, goal, 0))
             continue
         end = _usual(item, [x.states[-1] for x in missed], '')
+        if not end and (words := item.roughly or (not item.length and item.describe)):
+            end = _counted((words(x.states[-1]) for x in missed), ' or ')
         if item.length:
             gap = item.length(np.median([item.gap(x.states[-1], x.goal) for x in missed]))
             end = f'{end}, ' * bool(end) + f'{gap} from its goal'
-        fates = '; '.join(
-            f'{name} ({count})' for name, count in collections.Counter(fate(item, x) for x in missed).most_common()
-        )
-        remarks = [*_preconditions(objects, item, missed)]
+        fates, remarks = _counted((str(fate(item, x)) for x in missed), '; '), []
         if item.handle:
             came = sum((objects.at_gripper(x.states) == index).any() for x in missed)
             remarks.append(f'The gripper came to it in {came} of {len(missed)}.')
-        found.append(Finding(item.name, start, goal, len(missed), end or 'in various states', fates, tuple(remarks)))
+        needs = list(_preconditions(objects, item, missed))
+        blocked = ''.join(f' {text}' for text, never in needs if never)
+        found.append(
+            Finding(item.name, start, goal, len(missed), end, fates, (*(x for x, _ in needs), *remarks), blocked)
+        )
     return sorted(found, key=lambda finding: -finding.missed)
 
 
@@ -79,9 +84,12 @@ def headlines(objects: Objects, rollouts: Sequence[Rollout], found: Sequence[Fin
     lines = []
     for x in missed[:HEADLINES]:
         wanted = f'should be {x.goal}, but ' * (x.goal != VARIES)
-        lines.append(f'In {_failures(x.missed)}, {x.name} {wanted}ends {x.end}. It {x.fates}.')
+        lines.append(f'In {_failures(x.missed)}, {x.name} {wanted}ends {x.end}. It {x.fates}.{x.blocked}')
     if others := [x.name for x in missed[HEADLINES:]]:
         lines.append(f'Also missed: {", ".join(others[:12])}{", and more" * (len(others) > 12)}.')
+    if loops := [names for x in failures if (names := _repeated(objects, x))]:
+        repeated = _counted((name for names in loops for name in names), ', ')
+        lines.append(f'In {_failures(len(loops))}, a change is made {REPEATS} times or more: {repeated}.')
     if stalls := [step for x in failures if (step := stall(objects, x)) is not None]:
         still = 'neither the gripper nor any object moves' if objects.has_gripper else 'no object moves'
         lines.append(f'In {_failures(len(stalls))}, {still} from step {np.median(stalls):.0f} on.')
@@ -138,8 +146,8 @@ def _usual(item: Object, states: Sequence[np.ndarray], otherwise: str = VARIES) 
     return item.describe(array[near.argmax()]) if near.max() > 0.5 else otherwise
 
 
-def _preconditions(objects: Objects, item: Object, missed: Sequence[Rollout]) -> Iterator[str]:
-    """For the change that the object still needs, how often the states that allow it held."""
+def _preconditions(objects: Objects, item: Object, missed: Sequence[Rollout]) -> Iterator[tuple[str, int]]:
+    """For the change that the object still needs, how often its precondition held, and in how many episodes never."""
     if not (layout := objects.layout) or item.name not in layout.objects:
         return
     index = list(layout.objects).index(item.name)
@@ -150,13 +158,17 @@ def _preconditions(objects: Objects, item: Object, missed: Sequence[Rollout]) ->
         held = []
         for rollout in missed:
             levels, wanted = layout.levels(rollout.states), layout.levels(rollout.goal[None])[0, index] > 0.5
-            if wanted != task.needs[index] and levels[-1, index] != wanted:
+            if wanted != task.needs[index] and (levels[-1, index] != 1 if wanted else levels[-1, index] > 0):
                 held.append(((levels[:, list(needs)] > 0.5) == list(needs.values())).all(1))
         if held:
-            yield (
-                f'To {task.name} needs {layout.describe(needs)}, which held at some time in '
-                f'{sum(x.any() for x in held)} of {len(held)}, and for {np.concatenate(held).mean():.0%} of the steps.'
-            )
+            never, share = sum(not x.any() for x in held), np.concatenate(held).mean()
+            how = f'never held in {never} of the {len(held)}' if never else f'held for {share:.0%} of the steps'
+            yield f'To {task.name} needs {layout.describe(needs)}, which {how}.', never
+
+
+def _repeated(objects: Objects, rollout: Rollout) -> list[str]:
+    counts = collections.Counter(event.name for event in events_in(objects, rollout.states) or ())
+    return [name for name, count in counts.items() if count >= REPEATS]
 
 
 def _frequent_events(objects: Objects, failures: Sequence[Rollout]) -> str:
@@ -164,8 +176,14 @@ def _frequent_events(objects: Objects, failures: Sequence[Rollout]) -> str:
     counts = collections.Counter(name for episode in names for name in episode)
     if not counts:
         return 'No failure completes any change to an object.'
-    listed = (f'{name} ({count} in {sum(name in x for x in names)})' for name, count in counts.most_common(6))
-    return f'The commonest events, as times in how many failures: {", ".join(listed)}.'
+    listed = (
+        f'{name} ({count} in {_failures(sum(name in x for x in names))})' for name, count in counts.most_common(6)
+    )
+    return f'The commonest events, with their total counts: {", ".join(listed)}.'
+
+
+def _counted(words: Iterable[str], separator: str) -> str:
+    return separator.join(f'{word} ({count})' for word, count in collections.Counter(words).most_common(4))
 
 
 def _failures(count: int) -> str:

@@ -24,6 +24,7 @@ class Object:
     describe: Callable[[np.ndarray], str]  # From a whole state (size,).
     handle: Callable[[np.ndarray], np.ndarray] | None = None  # From states (T, size) to where it is gripped (T, 3).
     length: Callable[[float], str] | None = None  # A distance in words, where its state in words does not say it.
+    roughly: Callable[[np.ndarray], str] | None = None  # As `describe`, but with few enough answers to count.
 
     def gap(self, states: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance (...) between its positions in two arrays of states (..., size), which broadcast."""
@@ -126,7 +127,12 @@ def _cube(name: str, columns: list[int], tolerance: float, layout: Layout | None
         x, y, z = 100 * metres(state[columns])
         return f'{"on the table" if z < 3 else f"{z - 2:.0f} cm up"} at ({x:z.0f}, {y:z.0f}) cm'
 
-    return Object(name, columns, tolerance, describe, lambda x: metres(x[:, columns]), lambda x: f'{10 * x:.0f} cm')
+    def roughly(state: np.ndarray) -> str:
+        words = describe(state)
+        return 'in the drawer' if 'drawer' in words else 'on the table' if 'table' in words else 'above the table'
+
+    handle, length = lambda x: metres(x[:, columns]), lambda x: f'{10 * x:.0f} cm'
+    return Object(name, columns, tolerance, describe, handle, length, roughly)
 
 
 def _two_states(layout: Layout, name: str) -> Callable[[np.ndarray], str]:

@@ -16,7 +16,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from cta.diagnosis.objects import GRIPPER, Objects, metres
-from cta.diagnosis.readout import Intention, Values
+from cta.diagnosis.readout import Plan, Values
 from cta.diagnosis.rollouts import Rollout
 from cta.report.plots import STYLE
 
@@ -96,9 +96,9 @@ def paths(
     objects: Objects,
     lines: Sequence[tuple[np.ndarray, bool]],
     goals: Sequence[np.ndarray] = (),
-    intentions: Sequence[Intention] = (),
+    plans: Sequence[Plan] = (),
 ) -> bytes | None:
-    """Episodes seen from above, each as its states and its success. `intentions` are those of the first."""
+    """Episodes seen from above, each as its states and its success. `plans` are the first one's, or its subgoals."""
     if not objects.plane:
         return None
     figure = Figure((WIDTH, 3.7), layout='constrained')
@@ -124,14 +124,14 @@ def paths(
             handles += axes.plot(
                 *xy(np.array(goals)), '*', color='gold', markeredgecolor='black', markersize=11, label='goal'
             )
-        for step, states, _ in intentions:
+        for step, states in plans:
             for start, end in itertools.pairwise(xy(np.concatenate([lines[0][0][step, None], states])).T):
                 axes.annotate(
                     '', end, start, arrowprops={'arrowstyle': '->', 'color': GREEN, 'shrinkA': 0, 'shrinkB': 0}
                 )
                 axes.update_datalim([end])
-        if intentions:
-            handles.append(Line2D([], [], color=GREEN, label='plan' if intentions[0].distance is None else 'subgoal'))
+        if plans:
+            handles.append(Line2D([], [], color=GREEN, label='subgoals'))
         names = (f'column {i}' for i in objects.plane) if objects.estimated else 'xy'
         axes.set(**dict(zip(('xlabel', 'ylabel'), names, strict=True)))
     axes.set_aspect('auto' if objects.estimated else 'equal')

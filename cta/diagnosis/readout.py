@@ -15,14 +15,22 @@ from utils.training.state import State
 
 POINTS = 128  # The value is computed at this many steps of an episode, so that one shape is compiled.
 SUBGOALS = 6  # Of an episode.
+NEAREST_SHARE = 256  # One candidate in this many counts as near to a subgoal.
 
 
-class Intention(NamedTuple):
+class Subgoal(NamedTuple):
+    """The states (any, ...) that are nearest to the subgoal of one step, in the order of their distances (any,)."""
+
+    step: int
+    nearest: np.ndarray
+    distances: np.ndarray
+
+
+class Plan(NamedTuple):
     """The states (any, ...) that the agent means to pass through, from one step of an episode."""
 
     step: int
     states: np.ndarray
-    distance: float | None = None  # From a subgoal to the state that stands for it. A plan's states are its own.
 
 
 class Values(NamedTuple):
@@ -73,8 +81,8 @@ def subgoal_steps(steps: int, stalled: int | None) -> list[int]:
 
 def subgoals(
     policy: Policy, rollout: Rollout, steps: list[int], memory: np.ndarray, temperature: float, candidates: np.ndarray
-) -> list[Intention]:
-    """At each of `steps`, the nearest of `candidates` (N, ...) to the subgoal. A flat agent has none."""
+) -> list[Subgoal]:
+    """At each of `steps`, those of `candidates` (N, ...) that are nearest to the subgoal. A flat agent has none."""
     frame_stack, found = policy.view.frame_stack, []
     states = policy.inputs(np.concatenate([candidates] * frame_stack, -1), rollout.given_goal)[1][0]
     for step in steps:
@@ -83,12 +91,12 @@ def subgoals(
         distances = _distances(policy.learner, policy.state, pair, memory[step], noise, np.float32(temperature), states)
         if distances is None:
             break
-        nearest = int(np.argmin(distances))
-        found.append(Intention(step, candidates[nearest, None], float(distances[nearest])))
+        nearest = np.argsort(np.asarray(distances))[: max(len(candidates) // NEAREST_SHARE, 1)]
+        found.append(Subgoal(step, candidates[nearest], np.asarray(distances)[nearest]))
     return found
 
 
-def plans(policy: Policy, memory: np.ndarray) -> list[Intention]:
+def plans(policy: Policy, memory: np.ndarray) -> list[Plan]:
     """Each new plan in an episode's memory (T + 1, memory_size). Going on to a plan's next state makes no new one."""
     found, previous = [], np.empty((0, 0))
     for step, held in enumerate(memory[1:]):
@@ -97,6 +105,6 @@ def plans(policy: Policy, memory: np.ndarray) -> list[Intention]:
         states = np.asarray(states)
         states = states[~np.isnan(states).any(1)]
         if len(states) and len(states) != len(previous) - 1 and not np.array_equal(states, previous):
-            found.append(Intention(step, unscale(policy.view.units, states)))
+            found.append(Plan(step, unscale(policy.view.units, states)))
         previous = states
     return found

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cta.diagnosis.events import events_in
+from cta.diagnosis.examples import consensus
 from cta.diagnosis.findings import Fate, behaviour, fate, findings, headlines, typical_first
 from cta.diagnosis.objects import GRIPPER, estimated_objects, known_objects
 from cta.diagnosis.rollouts import Rollout
@@ -56,18 +57,32 @@ def test_pulling_at_a_locked_drawer_is_told_as_that():
         'closed',
         2,
     )
-    assert drawer.remarks == (
-        'To open the drawer needs drawer_lock=unlocked, which held at some time in 0 of 2, and for 0% of the steps.',
-        'The gripper came to it in 2 of 2.',
-    )
+    blocked = 'To open the drawer needs drawer_lock=unlocked, which never held in 2 of the 2.'
+    assert drawer.remarks == (blocked, 'The gripper came to it in 2 of 2.')
     assert (lock.name, lock.missed, lock.end, [x.missed for x in others]) == ('drawer_lock', 1, 'unlocked', [0, 0, 0])
     assert headlines(SCENE, rollouts, found) == [
-        'In 2 failures, drawer should be open, but ends closed. It never moved (2).',
+        f'In 2 failures, drawer should be open, but ends closed. It never moved (2). {blocked}',
         f'In 1 failure, drawer_lock should be locked, but ends unlocked. It {Fate.DISTURBED} (1).',
         'In 3 failures, neither the gripper nor any object moves from step 10 on.',
     ]
     assert 'at drawer for 67%' in ' '.join(behaviour(SCENE, failures))
     assert [(x.number, alike) for x, alike in typical_first(SCENE, failures)] == [(1, 2), (0, 1), (2, 2)]
+
+
+def test_a_policy_that_goes_round_in_circles_is_told_as_that():
+    failures = [rollout(scene(cube=(0.5, 0, 0.02)), *[scene(), scene(window_lock=1)] * 3)]
+    assert 'In 1 failure, a change is made 3 times or more: unlock the window (1).' in headlines(SCENE, failures, [])
+
+
+def test_a_cube_in_the_air_needs_no_open_drawer_to_come_back_to_the_table():
+    cube, *_ = findings(SCENE, [rollout(scene(), scene(), scene(cube=(0.4, 0, z))) for z in (0.1, 0.2)])
+    assert (cube.name, cube.blocked, cube.end) == ('cube', '', 'above the table (2), 15 cm from its goal')
+
+
+def test_a_subgoal_is_told_as_the_changes_on_which_its_nearest_states_agree():
+    nearest = [scene(drawer=i > 0, window_lock=i < 6, cube=(0.3 + 0.02 * i, (-1) ** i / 8, 0.02)) for i in range(10)]
+    index, agreed = consensus(SCENE, scene(), np.array(nearest))
+    assert (0 < index < 6, [item.name for item in agreed]) == (True, ['drawer'])
 
 
 def test_events_name_a_cube_that_is_set_down_elsewhere():

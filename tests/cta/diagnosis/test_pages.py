@@ -119,7 +119,7 @@ def test_the_nearest_state_to_a_subgoal_leads_toward_the_goal(diagnosed):
     diagnosis, *_ = diagnosed
     policy, rollout = diagnosis.policy, diagnosis.rollouts[0]
     start, goal, memory = rollout.states[0], rollout.goal, diagnosis.tape.memory(rollout)
-    ((_, (subgoal,), distance),) = readout.subgoals(policy, rollout, [0], memory, 0, diagnosis.candidates)
+    ((_, (subgoal,), (distance,)),) = readout.subgoals(policy, rollout, [0], memory, 0, diagnosis.candidates)
     assert switches.distance(subgoal, goal) < switches.distance(start, goal)
     assert 0 <= distance < 0.3
     found = readout.values(policy, rollout)
