@@ -15,7 +15,7 @@ from cta.diagnosis.pictures import Pictures, Video
 from cta.diagnosis.readout import Plan, Subgoal, Values
 from cta.diagnosis.rollouts import Rollout
 
-AGREEMENT = 0.8  # A subgoal makes a change if this share of its nearest states do.
+AGREEMENT = 0.7  # A subgoal makes a change if this share of its nearest states do.
 MOST_PLANS, MOST_NAMED = 3, 6  # Plans of an episode, and objects in one sentence.
 
 
@@ -67,7 +67,7 @@ def example(
     shown, arrows = [], []
     for step, nearest, distances in subgoals:
         index, agreed = consensus(objects, rollout.states[step], nearest)
-        words = _changes(agreed, nearest[index], rollout.goal) or 'They agree on no change.' * bool(objects.items)
+        words = _changes(agreed, nearest[index], rollout.goal) or 'No change is clear.' * bool(objects.items)
         now, image = pictures.stills(np.array([rollout.states[step], nearest[index]]))
         shown.append(Shown(step, now, [Still(image, f'{words} Distance: {distances[index]:z.2f}.')]))
         arrows.append(Plan(step, nearest[index, None]))

@@ -101,7 +101,7 @@ def paths(
     """Episodes seen from above, each as its states and its success. `plans` are the first one's, or its subgoals."""
     if not objects.plane:
         return None
-    figure = Figure((WIDTH, 3.7), layout='constrained')
+    figure = Figure((WIDTH, 2.9 if objects.has_gripper else 3.7), layout='constrained')
     axes = figure.add_subplot()
 
     def xy(states: np.ndarray) -> np.ndarray:
