@@ -164,6 +164,8 @@ def get_config() -> ConfigDict:
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
+    if preset == 'paper':
+        return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
     if preset != 'quick':
         return settings.get_settings(preset, data)
     maze = {'discount': 0.99, 'policy_chunk_size': 5, 'kappa_b': 0.9} if data and data.family == 'pointmaze' else {}

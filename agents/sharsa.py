@@ -122,6 +122,8 @@ def get_config() -> ConfigDict:
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
+    if preset == 'paper':
+        return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
     if preset != 'quick':
         return settings.get_settings(preset, data)
     maze = {'discount': 0.99, 'subgoal_steps': 25} if data and data.family == 'pointmaze' else {}

@@ -85,7 +85,7 @@ class EvaluationOptions(WorkerOptions):
     eval_tasks: int | None = option(None, 'evaluate only the first tasks', 1)
     eval_temperature: float | None = option(None, "the policy's temperature (0; on Powderworld 0.3)", 0)
     eval_gaussian: float | None = option(None, 'standard deviation of noise added to actions', 0)
-    eval_on_cpu: bool = option(True, 'run the policy on the CPU, and leave an accelerator to training')
+    eval_on_cpu: bool | None = option(None, 'run the policy on the CPU (yes, but for sharsa and dqc at paper size)')
     video_episodes: int = option(0, 'episodes per task to write as MP4', 0)
     video_frame_skip: int = option(3, 'steps per video frame', 1)
 

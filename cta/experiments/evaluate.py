@@ -82,7 +82,7 @@ def set_up(options: EpisodeOptions, policy: Policy | None = None, env: Any = Non
     with contextlib.closing(
         Evaluator(env_name if env is None else env, options.workers or usable_cores())
     ) as evaluator:
-        policy = saved.policy(vars(options)['agent'], options.eval_on_cpu, acts=True) if saved else policy
+        policy = saved.policy(vars(options)['agent'], bool(options.eval_on_cpu), acts=True) if saved else policy
         assert policy
         check_evaluation(options, policy.learner.agent.config.discrete)
         if oracle_columns and oracle_columns != policy.learner.agent.spec.goal_columns:
@@ -107,6 +107,7 @@ def _filled(options: EpisodeOptions, own: Mapping[str, Any], at_home: bool) -> E
     defaults = {key: own[key] for key in EVALUATION} | {'eval_episodes': own['eval_episodes'] or PAPER['eval_episodes']}
     if options.tasks is not None or options.task_file or not at_home:
         del defaults['eval_tasks']
+    defaults['eval_on_cpu'] = own.get('defaults', {}).get('eval_on_cpu', True)
     filled: dict[str, Any] = {key: x for key, x in defaults.items() if getattr(options, key) is None}
     options = dataclasses.replace(options, **filled)
     if not options.eval_episodes:

@@ -34,6 +34,7 @@ PAPER = {
     'eval_interval': 100_000,
     'eval_episodes': 50,
     'eval_temperature': 0.0,
+    'eval_on_cpu': True,
     'dataset_episodes': None,
     'dual_steps': None,
 }

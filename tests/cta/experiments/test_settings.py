@@ -53,6 +53,8 @@ def test_hyperparameters_sh_spells_out_what_the_bare_commands_use(resolved):
         ('--agent=saw --env_name=visual-scene-play-v0', {'kl_alpha': 3, 'share_goal_rep': True, 'p_aug': 0.5}),
         ('--agent=sharsa --env_name=humanoidmaze-giant-navigate-v0', {'subgoal_steps': 50, 'discount': 0.999}),
         ('--agent=dqc --env_name=puzzle-4x6-play-v0', {'policy_chunk_size': 1, 'kappa_b': 0.7, 'batch_size': 4096}),
+        (f'--agent=sharsa {SCENE}', {'eval_on_cpu': False}),
+        (f'--agent=sharsa {SCENE} --preset=quick', {'eval_on_cpu': True}),
         (f'--agent=dqc {SCENE}', {'kappa_b': 0.93, 'borrowed_settings': 'dqc on cube-triple-play-v0'}),
         ('--agent=gciql --env_name=antsoccer-arena-navigate-v0', {'alpha': 0.1}),
         (
