@@ -40,11 +40,12 @@ class Evaluation:
         writer = csv.DictWriter(text, self.episodes[0], lineterminator='\n')
         writer.writeheader()
         writer.writerows(row | {'task': spreadsheet(row['task'])} for row in self.episodes)
+        if (folder / 'evaluation.json').exists():
+            for stale in (folder / 'trajectories.npz', *folder.glob('videos/step*-episode*.mp4')):
+                stale.unlink(missing_ok=True)
         if self.trajectories:
             with atomic_write(folder / 'trajectories.npz') as file:
                 np.savez_compressed(file, **_as_dataset(self.trajectories))
-        elif (folder / 'evaluation.json').exists():
-            (folder / 'trajectories.npz').unlink(missing_ok=True)
         write_text(folder / 'episodes.csv', text.getvalue())
         record = json.dumps(self.settings | {'success': self.success}, indent=2, default=np.ndarray.tolist)
         write_text(folder / 'evaluation.json', record + '\n')

@@ -1,6 +1,7 @@
 """The interface. An agent is a `get_config()`, and one Flax module with its networks, its losses and how it acts."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -175,7 +176,7 @@ class Agent(nn.Module):
         """`batch[name]` as a goal, whether the name is that of goals or of whole states."""
         return batch[name] if is_goal(name) else self.as_goal(batch[name])
 
-    @property
+    @functools.cached_property  # Unlike a property, it leaves a subclass free to use the name.
     def goal_dim(self) -> int:
         """The size of a goal's last axis."""
         whole = self.spec.observation_shape[-1] * (self.config.frame_stack or 1)

@@ -130,6 +130,9 @@ def _with_tasks(options: EpisodeOptions, evaluator: Evaluator) -> EvaluationSett
 def _check_out(out: Path) -> None:
     if (out / 'flags.json').exists():
         raise UserError(f"{out} is a run's folder. Name one for this evaluation, as in --out={out / 'evaluation'}")
+    for file in (out / 'episodes.csv', out / 'trajectories.npz'):
+        if file.exists() and not (out / 'evaluation.json').exists():
+            raise UserError(f"{file} is not an earlier evaluation's, and would be lost. Choose another --out.")
     try:
         tempfile.TemporaryFile(dir=next(path for path in (out, *out.absolute().parents) if path.exists())).close()
     except OSError as error:

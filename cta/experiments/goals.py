@@ -76,12 +76,17 @@ def constants(
     taken = _kept(earlier, asked, achieved) if earlier else columns
     if spaces:
         check_goals(width, taken or columns, spaces)
-    if columns and not earlier and experiment.agent.file:
-        spec = Spec(train.observations.shape[1:], action_dim, goal_columns=columns)
+    if taken and experiment.agent.file:
+        spec = Spec(train.observations.shape[1:], action_dim, goal_columns=taken)
         if fault := goal_columns_fault(experiment, spec, train):
             problem = f'{experiment.agent.name} works only with whole states as goals ({fault}). {AGENT_FIX}'
             if asked:
                 raise UserError(problem)
+            if earlier:
+                raise UserError(
+                    f'{problem} Or do without the earlier run, whose goal is columns {list(taken)}: under another '
+                    '--run_group, a first stage is trained anew.'
+                )
             say(problem)
             taken = None
     if taken:

@@ -31,8 +31,8 @@ def open_parent(experiment: Experiment) -> SavedRun | None:
         raise UserError(f'{path} is a run of {theirs["agent_name"]}, which has no dual representation.')
     if experiment.frozen and _environment(env_name) != _environment(experiment.env_name):
         raise UserError(f'{path} was trained in another environment: {env_name}, not {experiment.env_name}.')
-    for key in PSI_SETTINGS if experiment.frozen else ('standardize',):
-        if theirs[key] != ours[key]:
+    for key in PSI_SETTINGS if experiment.frozen else ('standardize', 'frame_stack'):
+        if theirs[key] != ours[key] and {theirs[key], ours[key]} != {None, 1}:  # Both mean one frame.
             raise UserError(
                 f'{path} has {key}={theirs[key]}, but this run has {ours[key]}. Make --agent.{key} the same.'
             )

@@ -66,18 +66,20 @@ class SavedRun:
 
     def _entry(self, given: str | None, name: str, file: str | None) -> agents.Entry:
         """The agent's code must be what the run recorded, unless the user names a file other than the run's copy."""
-        if not given and file and not Path(file).is_file():
-            raise UserError(f'{self.folder} was trained with {file}, which is gone. Say where it is with --agent.')
         copy, recorded = self.folder.resolve() / 'code', self.flags.get('code', {})
+        kept = f' Its code as it was is in {copy}.' * ('agent' in recorded)
+        if not given and file and not Path(file).is_file():
+            raise UserError(
+                f'{self.folder} was trained with {file}, which is gone. Say where it is with --agent.{kept}'
+            )
         from_copy = bool(given and Path(given).expanduser().resolve().is_relative_to(copy))
         paths, sys.path = sys.path, [str(copy)] * from_copy + sys.path  # The copy imports the copies beside it.
         try:
             entry = agents.find(given or file or name)
             checked = 'code' in self.flags and (from_copy or not given)
             if checked and recorded.get('agent') != code_of(entry).hashes.get('agent'):
-                kept = f' Its code as it was is in {copy}.' * ('agent' in recorded and not from_copy)
                 raise UserError(
-                    f'The code of {name} has been edited since {self.folder} was trained.{kept} '
+                    f'The code of {name} has been edited since {self.folder} was trained.{kept * (not from_copy)} '
                     f'Undo the edit, or name the file to use, as in --agent={file or name}.'
                 )
         finally:

@@ -6,8 +6,10 @@ import pytest
 import small
 
 import agents
+from agents.gcbc import GCBC
 from agents.parts.agent import Spec
 from cta.experiments.preflight import check_acts
+from utils.training.learner import Learner
 
 SPEC = Spec((3,), 1, goal_columns=(2, 0))
 
@@ -28,3 +30,18 @@ def test_goals_are_the_columns_of_the_newest_frame_and_are_standardised_as_in_tr
     assert batch['value_goals'].tolist() == [[10, 10]]
     assert batch['high_actor_targets'].shape == states.shape
     assert learner.observe_pair(constants, states, np.float32([[43, 11]]))[1].tolist() == [[10, 10]]
+
+
+def test_an_agent_may_have_a_goal_dim_of_its_own():
+    class Own(GCBC):
+        goal_dim = 7
+
+    class Assigned(GCBC):
+        def setup(self):
+            super().setup()
+            self.goal_dim = 7
+
+    for kind in (Own, Assigned):
+        learner = Learner(kind(small.learner('gcbc', SPEC).agent.config, SPEC), 1)
+        jax.eval_shape(learner.init, 0, {})
+        assert learner.goal_input.shape == (2,)

@@ -11,6 +11,7 @@ from utils.console import say
 from utils.data import layout, npz
 from utils.data.check import MAX_BYTES, checked, is_read
 from utils.data.dataset import Dataset, flatten_observation
+from utils.data.shard_files import training_files
 from utils.errors import UserError
 
 
@@ -26,6 +27,8 @@ def read(
         raise UserError(f'{path} does not exist. --dataset takes official, generated, or the path of a dataset.')
     if path.is_file() and not path.stat().st_size:
         raise UserError(f'{path} is empty.')
+    if path.is_dir() and (shards := training_files(path)):
+        raise UserError(f'{path} is a folder of shards. Name one of them here, such as {shards[0]}')
     minari = path.is_dir() or path.name == 'main_data.hdf5'
     opener = _minari if minari else _hdf5 if path.suffix.lower() in ('.hdf5', '.h5') else _npz
     with opener(path) as arrays:

@@ -51,6 +51,13 @@ class EvaluationSettings:
     chosen: tuple[Task, ...] = ()  # These stand in for the environment's tasks.
 
 
+def _file_names(tasks: Sequence[Task]) -> dict[str, str]:
+    """Each task's name as a part of a file's. They are numbered if two would be the same."""
+    names = {task.name: re.sub(r'[^A-Za-z0-9_]', '_', task.name) for task in tasks}
+    distinct = len({name.lower() for name in names.values()}) == len(names)
+    return names if distinct else {task.name: f'{task.number}_{names[task.name]}' for task in tasks}
+
+
 class Evaluator:
     def __init__(self, env: Any, workers: int, renders: bool = False) -> None:
         """`env` is a dataset's name or a Gymnasium id. Or it is an environment object, which plays in this process."""
@@ -115,10 +122,11 @@ class Evaluator:
         stop: threading.Event | None = None,
     ) -> None:
         """Replay each task's first episodes into MP4s. A renderer that fails costs the videos and nothing else."""
+        names = _file_names(self.tasks(evaluation))
         episodes = [
             dataclasses.replace(
                 episode,
-                video=folder / f'step{step}-{re.sub(r"[^A-Za-z0-9_]", "_", task)}-episode{episode.episode_seed[2]}.mp4',
+                video=folder / f'step{step}-{names[task]}-episode{episode.episode_seed[2]}.mp4',
                 frame_skip=evaluation.video_frame_skip,
             )
             for task, episode in self.episodes(seed, evaluation, evaluation.video_episodes)

@@ -8,6 +8,7 @@ import numpy as np
 from utils.environments.make import seed_episode
 from utils.environments.tasks import Task
 from utils.errors import UserError
+from utils.worlds import switches
 
 RESETS = 4
 
@@ -16,6 +17,12 @@ def check_task(env: Any, task: Task) -> None:
     options, package = task.options or {}, type(env.unwrapped).__module__
     if package.startswith(('ogbench.', 'utils.worlds.')):
         _check_like(env.unwrapped, options['task_info'], env.unwrapped.task_infos[0], f'The task {task.name!r}')
+        for key in ('init', 'goal') if package == switches.__name__ else ():
+            if (state := tuple(options['task_info'][key].tolist())) not in switches.all_states():
+                raise UserError(
+                    f'The task {task.name!r} has {key!r} at {list(state)}. A state is x and y from 0 to '
+                    f'{switches.SIDE - 1}, then 0 or 1 for each switch.'
+                )
     elif options and all(_start(env, seed, options) == _start(env, seed, {}) for seed in range(RESETS)):
         raise UserError(
             f'The task {task.name!r} changes neither the start nor the goal. '

@@ -48,9 +48,9 @@ class Learner:
         *image, channels = self.agent.spec.observation_shape
         return jax.ShapeDtypeStruct((*image, channels * self.sampler.frame_stack), jnp.uint8 if image else jnp.float32)
 
-    @property
+    @functools.cached_property
     def goal_input(self) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct((*self.input.shape[:-1], self.agent.goal_dim), self.input.dtype)
+        return jax.ShapeDtypeStruct(self.agent.as_goal(np.empty(self.input.shape)).shape, self.input.dtype)
 
     def constants(self, dataset: Dataset) -> dict[str, np.ndarray]:
         constants = self.agent.statistics(dataset)

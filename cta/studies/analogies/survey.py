@@ -169,7 +169,8 @@ class Survey:
             raise UserError(f'{self.saved.folder} was trained on arrays in memory. Name a file with --dataset.')
         folder = options.dataset_dir.expanduser()
         data = run['dataset'], self.dataset_spec, run['dataset_episodes'], folder, options.dataset_url
-        source = Source(*data, run['data']['provenance'].get('mujoco'), run.get('dataset_shards'))
+        shards = 1 if 'shards' in run['data'] else None  # Only the first is read, so no other is fetched.
+        source = Source(*data, run['data']['provenance'].get('mujoco'), shards)
         path = source.prepare(options.workers or usable_cores())
         if validation_path(path).exists():
             return validation_path(path)

@@ -15,9 +15,11 @@ import cta
 from utils import console
 from utils.data.catalog import lookup
 from utils.data.read import read
+from utils.environments.evaluation import _file_names
 from utils.environments.make import make_env
 from utils.environments.task_check import check_task
-from utils.environments.tasks import read_tasks
+from utils.environments.tasks import own_tasks, read_tasks
+from utils.worlds.switches import Switches
 
 SWITCHES = FIXTURES / 'released' / 'finished' / 'qrl'
 
@@ -66,9 +68,24 @@ def test_episodes_in_another_environment_are_written_and_the_run_is_left_alone(r
     assert read(tmp_path / 'out' / 'trajectories.npz', False, None, tmp_path).lengths.tolist() == [26] * 8
 
     options = {'task_file': tasks, 'tasks': [1, 3], 'eval_episodes': 4, 'out': tmp_path / 'out'}
+    (tmp_path / 'out' / 'videos').mkdir()
+    for name in ('step100-task3-episode0.mp4', 'talk.mp4'):
+        (tmp_path / 'out' / 'videos' / name).touch()
     cta.evaluate(policy, limited(Sideways()), **options)
     assert read_csv(tmp_path / 'out' / 'episodes.csv') == rows
     assert not (tmp_path / 'out' / 'trajectories.npz').exists()
+    assert [path.name for path in (tmp_path / 'out' / 'videos').iterdir()] == ['talk.mp4']
+
+
+def test_a_users_own_trajectories_are_never_replaced(policy, tmp_path):
+    (tmp_path / 'trajectories.npz').touch()
+    with pytest.raises(cta.UserError, match='would be lost'):
+        cta.evaluate(policy, limited(Sideways()), out=tmp_path, eval_episodes=1)
+
+
+def test_tasks_whose_names_differ_only_in_special_characters_get_videos_of_their_own():
+    assert _file_names(own_tasks(['go up', 'down'])) == {'go up': 'go_up', 'down': 'down'}
+    assert _file_names(own_tasks(['上', '下'])) == {'上': '1__', '下': '2__'}
 
 
 def test_only_the_last_step_is_a_success_and_any_step_is_an_ever_success(policy):
@@ -138,13 +155,14 @@ def test_a_task_that_would_not_be_set_up_as_written_is_refused(tmp_path):
         (maze, [good | {'goal_ij': [0, 0]}], 'not a free cell'),
         (maze, [good | {'goal_ij': [1.5, 1]}], "needs 'goal_ij' like"),
         (maze, [good | {'goal_xy': [4, 4]}], 'exactly the keys init_ij, goal_ij'),
+        (Switches(), [{'init': [0] * 6, 'goal': [5, 0, 0, 0, 0, 0]}], 'x and y from 0 to 4'),
         (Sideways(), [{'x': 0.5}], 'changes neither the start nor the goal'),
         (Sideways(), [{'task_name': 'overall'}], 'another name'),
         (Sideways(), '[{"y": NaN}]', 'not a finite number'),
         (Sideways(), {'y': 0}, 'must hold a list'),
     ):
         with pytest.raises(cta.UserError, match=cause):
-            check_task(env, *read_tasks(task_file(tmp_path, tasks), env is maze))
+            check_task(env, *read_tasks(task_file(tmp_path, tasks), hasattr(env.unwrapped, 'task_infos')))
 
 
 def test_a_notebook_gets_one_line_of_progress_and_nothing_on_standard_error(policy, monkeypatch, capfd):

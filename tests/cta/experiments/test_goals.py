@@ -30,6 +30,20 @@ from agents.gcbc import GCBC, get_config
 class Difference(GCBC):
     def losses(self, batch, key):
         return super().losses(batch | {'actor_goals': batch['actor_goals'] - batch['observations']}, key)
+
+    def act(self, observations, goals, *others):
+        return super().act(observations, goals - observations, *others)
+"""
+SLICED = """
+from agents.gcbc import GCBC, get_config
+
+
+class Sliced(GCBC):
+    def losses(self, batch, key):
+        return super().losses(batch | {'actor_goals': batch['actor_goals'][:, 2:]}, key)
+
+    def act(self, observations, goals, *others):
+        return super().act(observations, goals[:, 2:], *others)
 """
 
 
@@ -117,8 +131,17 @@ def test_an_agent_that_needs_whole_goals_gets_them_from_the_data_unless_columns_
     experiment = resolve(TrainOptions(agent=str(tmp_path / 'difference.py'), dataset='log.npz'))
     data = checked('log', DICTIONARY, False)
     assert 'goal_bank' in goals.constants(experiment, data, 2, spaces_of('Dictionary'), [])
-    with pytest.raises(UserError, match='difference works only with whole states'):
-        goals.constants(dataclasses.replace(experiment, goal_columns=(1, 2)), data, 2, None, [])
+    for columns in ((1, 2), (1,)):
+        with pytest.raises(UserError, match='difference works only with whole states'):
+            goals.constants(dataclasses.replace(experiment, goal_columns=columns), data, 2, None, [])
+    with pytest.raises(UserError, match='do without the earlier run'):
+        goals.constants(experiment, data, 2, spaces_of('Dictionary'), [{'goal_columns': np.array([1, 2])}])
+
+
+def test_an_agent_whose_slice_of_a_partial_goal_is_empty_gets_whole_goals(tmp_path):
+    (tmp_path / 'sliced.py').write_text(SLICED)
+    experiment = resolve(TrainOptions(agent=str(tmp_path / 'sliced.py'), dataset='log.npz'))
+    assert 'goal_bank' in goals.constants(experiment, checked('log', DICTIONARY, False), 2, spaces_of('Dictionary'), [])
 
 
 def test_a_released_run_that_completes_goals_from_the_data_scores_and_resumes_as_it_did(tmp_path, monkeypatch):

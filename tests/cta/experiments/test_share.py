@@ -6,7 +6,10 @@ import small
 from paths import FIXTURES
 
 import cta
+from cta.experiments.inherit import open_parent
+from cta.experiments.resolve import resolve
 from cta.experiments.saved import SavedRun, restore
+from cta.options import TrainOptions
 from utils.training import weights
 from utils.worlds import switches
 
@@ -29,6 +32,16 @@ def test_a_shared_run_is_small_and_acts_as_the_run_does(cli, tmp_path):
     assert 'exists' in cli('share', RUN, tmp_path / 'copy', ok=False).stderr
     assert 'no checkpoint of step 7' in cli('share', RUN, tmp_path / 'other', '--restore_epoch=7', ok=False).stderr
     assert [path.name for path in tmp_path.iterdir()] == ['copy']
+
+
+def test_weights_are_restored_only_for_as_many_frames():
+    def parent(frames):
+        options = {'env_name': 'switches-play-v0', 'dataset': 'generated', 'preset': 'quick', 'restore_path': str(RUN)}
+        return open_parent(resolve(TrainOptions(settings={'frame_stack': frames}, **options)))
+
+    assert parent('1').step == 3000
+    with pytest.raises(cta.UserError, match='frame_stack the same'):
+        parent('2')
 
 
 def test_targets_are_rebuilt_and_only_weights_are_rounded():

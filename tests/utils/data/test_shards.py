@@ -7,6 +7,7 @@ from own_world import TINY, arrays, saved
 from cta.experiments.resolve import resolve
 from cta.options import TrainOptions
 from utils.data import shard_sample, shards
+from utils.data.read import read
 from utils.data.shard_files import shard_files
 from utils.data.shards import Shards
 from utils.errors import UserError
@@ -54,6 +55,11 @@ def test_the_first_shards_of_an_incomplete_folder_can_be_asked_for(tmp_path):
     assert [file.stem for file in shard_files(named(tmp_path, 'a-0 a-1 a-3'), 2)] == ['a-0', 'a-1']
     with pytest.raises(UserError, match='has only 3'):
         shard_files(tmp_path, 5)
+
+
+def test_a_command_that_reads_one_file_names_a_shard_in_place_of_the_folder(tmp_path):
+    with pytest.raises(UserError, match=r'is a folder of shards.*a-0\.npz'):
+        read(named(tmp_path, 'a-0 a-0-val a-1'))
 
 
 def flipped(content):
