@@ -11,8 +11,18 @@ import numpy as np
 
 from cta.diagnosis import plots, readout
 from cta.diagnosis.candidates import candidates_of_data, sample
+from cta.diagnosis.causes import shared_causes
 from cta.diagnosis.examples import Example, example
-from cta.diagnosis.findings import Finding, behaviour, findings, headlines, stall, typical_first
+from cta.diagnosis.findings import (
+    Finding,
+    behaviour,
+    findings,
+    frequent_events,
+    habits,
+    headlines,
+    stall,
+    typical_first,
+)
 from cta.diagnosis.logs import log_figures
 from cta.diagnosis.objects import Objects, estimated_objects, known_objects
 from cta.diagnosis.page import check_out, write_page
@@ -33,7 +43,9 @@ class Task:
     name: str
     episodes: int
     successes: int
-    headlines: list[str]
+    headlines: list[tuple[str, int]]
+    habits: list[tuple[str, int]]
+    events: list[tuple[str, int, int]]
     findings: list[Finding]
     sentences: list[str]
     timeline: bytes | None
@@ -68,6 +80,7 @@ class Diagnosis:
         dataset_spec, pixels = DATASETS.get(setup.evaluator.env_name), self.candidates.ndim > 2
         walls = setup.evaluator.spaces.free_cells
         self.objects = Objects() if pixels else known_objects(dataset_spec, walls) or self._columns()
+        self.has_values = readout.values(self.policy, self.rollouts[0]) is not None
         self.pictures = Pictures(dataset_spec, pixels, options.videos)
 
     def close(self) -> None:
@@ -81,15 +94,18 @@ class Diagnosis:
             for group, shown in zip(groups, chosen, strict=True):
                 tasks.append(self._task(group, shown, videos))
                 progress.advance()
+        failures = [x for x in self.rollouts if not x.success]
         write_page(
             'diagnosis',
             out,
             title=f'Diagnosis of {self.saved.flags["agent"]["agent_name"]} in {self.setup.evaluator.env_name}',
-            notes=list(self._notes(tasks)),
+            notes=list(self._notes()),
             tasks=tasks,
+            failures=len(failures),
+            shared=shared_causes(self.objects, failures),
             logs=self.logs,
-            objects=bool(self.objects.items),
-            gripper=self.objects.has_gripper,
+            objects=self.objects,
+            has_values=self.has_values,
             subgoal_source=self.source and self.source.name,
             candidates=len(self.candidates),
         )
@@ -136,11 +152,13 @@ class Diagnosis:
         found = findings(objects, rollouts) if failures else []
         lines = [(x.states, x.success) for x in rollouts]
         return Task(
-            rollouts[0].episode.episode_seed[1],
+            rollouts[0].task_id,
             rollouts[0].task,
             len(rollouts),
             len(rollouts) - len(failures),
-            headlines(objects, rollouts, found),
+            headlines(objects, failures),
+            habits(objects, failures),
+            frequent_events(objects, failures),
             found[: plots.MOST_ROWS],
             [*behaviour(objects, failures), *_value_sentence([values[x] for x in failures])],
             plots.task_timeline(objects, rollouts, list(values.values())),
@@ -148,16 +166,17 @@ class Diagnosis:
             examples,
         )
 
-    def _notes(self, tasks: Sequence[Task]) -> Iterator[str]:
+    def _notes(self) -> Iterator[str]:
         flags, settings, columns = self.saved.flags, self.setup.settings, self.policy.learner.agent.spec.goal_columns
         noise = f', with action noise of {settings.gaussian:g}' if settings.gaussian else ''
         yield (
-            f'{sum(task.successes for task in tasks)} of {len(self.rollouts)} episodes succeed, at temperature '
-            f'{settings.temperature:g}{noise}, with episodes of seed {self.setup.seed[0]}, under MuJoCo '
-            f'{version("mujoco")}. The run is {self.options.run_dir}, after {self.saved.step:,} of '
+            f'The episodes have seed {self.setup.seed[0]} and temperature {settings.temperature:g}{noise}, under '
+            f'MuJoCo {version("mujoco")}. The run is {self.options.run_dir}, after {self.saved.step:,} of '
             f'{flags["train_steps"]:,} updates on {flags["data"]["episodes"]:,} episodes of '
             f'{ORIGINS.get(flags["data"]["origin"], Path(flags["dataset"]).name)}.'
         )
+        if self.objects.rules:
+            yield self.objects.rules
         if columns:
             yield f'The policy is given only these columns of a goal: {", ".join(map(str, columns))}.'
         if self.objects.estimated:
@@ -168,7 +187,7 @@ class Diagnosis:
             )
         if not self.objects.items:
             yield 'The observations are images, so the page cannot say which objects missed their goals.'
-        if readout.values(self.policy, self.rollouts[0]) is None:
+        if not self.has_values:
             yield 'This agent has no value of a state and a goal to plot.'
         if self.pictures.fault:
             yield f'Plots stand in for videos. {self.pictures.fault}'
@@ -179,6 +198,6 @@ def _value_sentence(values: Sequence[readout.Values | None]) -> Iterator[str]:
         first, best, last = np.median([(x.values[0], x.values.max(), x.values[-1]) for x in known], 0)
         at_goal = [x.at_goal for x in known if x.at_goal is not None]
         yield (
-            f'In failures, the value starts at {first:z.3g}, peaks at {best:z.3g} and ends at {last:z.3g}.'
-            + (f' At the goal itself it is {np.median(at_goal):z.3g}.' if at_goal else '')
+            f'The median value starts at {first:z.3g}, peaks at {best:z.3g} and ends at {last:z.3g}.'
+            + (f' At the goal itself, it is {np.median(at_goal):z.3g}.' if at_goal else '')
         )

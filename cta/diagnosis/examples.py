@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cta.diagnosis import plots
+from cta.diagnosis.causes import fate
 from cta.diagnosis.events import Event, events_in
-from cta.diagnosis.findings import fate
 from cta.diagnosis.objects import Object, Objects
 from cta.diagnosis.pictures import Pictures, Video
 from cta.diagnosis.readout import Plan, Subgoal, Values
@@ -22,6 +22,7 @@ MOST_PLANS, MOST_NAMED = 3, 6  # Plans of an episode, and objects in one sentenc
 class Still(NamedTuple):
     image: bytes | None
     words: str
+    distance: str = ''
 
 
 class Shown(NamedTuple):
@@ -65,11 +66,13 @@ def example(
         return Shown(plan.step, None, list(map(Still, pictures.stills(plan.states), words)))
 
     shown, arrows = [], []
-    for step, nearest, distances in subgoals:
+    for step, nearest, distances, median in subgoals:
         index, agreed = consensus(objects, rollout.states[step], nearest)
-        words = _changes(agreed, nearest[index], rollout.goal) or 'No change is clear.' * bool(objects.items)
-        now, image = pictures.stills(np.array([rollout.states[step], nearest[index]]))
-        shown.append(Shown(step, now, [Still(image, f'{words} Distance: {distances[index]:z.2f}.')]))
+        changes = _changes(agreed, nearest[index], rollout.goal)
+        words = f'The subgoal asks for {changes or "no clear change to any object."}' * bool(objects.items)
+        distance = f'Distance {distances[index]:z.2f}, against {median:z.2f} for the median state.'
+        now, image = pictures.stills(np.array([rollout.states[step], nearest[index]]), (f'step {step}', 'its subgoal'))
+        shown.append(Shown(step, now, [Still(image, words, distance)]))
         arrows.append(Plan(step, nearest[index, None]))
     lines = [(rollout.states, rollout.success)]
     return Example(
@@ -100,7 +103,12 @@ def consensus(objects: Objects, now: np.ndarray, nearest: np.ndarray) -> tuple[i
 
 def _ending(objects: Objects, rollout: Rollout, alike: int) -> str:
     end, goal = rollout.states[-1], rollout.goal
-    missed = [f'{x.name} is {x.describe(end)}, not {x.describe(goal)}' for x in objects.items if fate(x, rollout)]
+    missed = [
+        f'{x.name} is {x.describe(end)}, '
+        + (f'{x.length(x.gap(end, goal))} from its goal' if x.length else f'not {x.describe(goal)}')
+        for x in objects.items
+        if fate(x, rollout)
+    ]
     others = f' {alike - 1 or "No"} other failure{"s end" if alike > 2 else " ends"} in the same way.'
     return f'At the end, {_listed(missed)}.{others}' if missed else ''
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cta.studies import layouts
-from cta.studies.analogies.objects import objects_of
+from cta.studies.analogies.objects import TOLERANCE, objects_of
 from cta.studies.layouts import Layout
 from utils.data.catalog import DatasetSpec
 from utils.environments.camera import TABLE_CENTRE
@@ -25,6 +25,7 @@ class Object:
     handle: Callable[[np.ndarray], np.ndarray] | None = None  # From states (T, size) to where it is gripped (T, 3).
     length: Callable[[float], str] | None = None  # A distance in words, where its state in words does not say it.
     roughly: Callable[[np.ndarray], str] | None = None  # As `describe`, but with few enough answers to count.
+    kind: str | None = None  # What it is one of, where an environment has several.
 
     def gap(self, states: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance (...) between its positions in two arrays of states (..., size), which broadcast."""
@@ -43,6 +44,8 @@ class Objects:
     estimated: bool = False  # Whether they are plain columns, with tolerances that are not the environment's own.
     plane: tuple[int, int] | None = None  # The two columns in which paths are drawn.
     walls: np.ndarray | None = None  # In a maze, as `Spaces.free_cells`.
+    rules: str = ''  # The tolerances and preconditions, in words.
+    colours: str = ''  # What the colours of a picture mean.
 
     @property
     def has_gripper(self) -> bool:
@@ -68,31 +71,28 @@ def known_objects(dataset_spec: DatasetSpec | None, walls: np.ndarray | None = N
     """Those of a built-in environment, each with the tolerance of its test of success."""
     if not dataset_spec or dataset_spec.pixels:
         return None
-    if dataset_spec.family == 'antsoccer':
-        return Objects((_point('ball', (15, 16), 0.5),), plane=(15, 16), walls=walls)
-    if dataset_spec.family.endswith('maze'):
-        return Objects(
-            (_point('agent', (0, 1), 1 if dataset_spec.family == 'pointmaze' else 0.5),), plane=(0, 1), walls=walls
-        )
+    if (family := dataset_spec.family) == 'antsoccer' or family.endswith('maze'):
+        name, plane = ('ball', (15, 16)) if family == 'antsoccer' else ('agent', (0, 1))
+        tolerance = 1 if family == 'pointmaze' else 0.5
+        rules = f'The {name} is at its goal within a distance of {tolerance}.'
+        return Objects((_point(name, plane, tolerance),), plane=plane, walls=walls, rules=rules)
     layout, items = layouts.layout_of(dataset_spec), []
     for number, (name, found) in enumerate(objects_of(dataset_spec, dataset_spec.observation_size).items()):
         columns = list(found.position)
         if name.startswith('cube'):
             items.append(_cube(name, columns, found.tolerance, layout))
+            continue
+        assert layout
+        handle = _handle(dataset_spec, name, number, columns[0])
+        if name in _TRAVEL:
+            items.append(_slider(name, columns, found.tolerance, layout, handle))
         else:
-            assert layout
-            items.append(
-                Object(
-                    name,
-                    columns,
-                    found.tolerance,
-                    _two_states(layout, name),
-                    _handle(dataset_spec, name, number, columns[0]),
-                )
-            )
-    if dataset_spec.manipulation:
-        return Objects(tuple(items), layout, plane=(GRIPPER.start + 1, GRIPPER.start))
-    return Objects((_point('walker', (0, 1), 0.25), *items), layout, plane=(0, 1))
+            describe = _two_states(layout, name)
+            items.append(Object(name, columns, found.tolerance, describe, handle, kind=_BUTTONS[family]))
+    plane = (GRIPPER.start + 1, GRIPPER.start) if dataset_spec.manipulation else (0, 1)
+    if not dataset_spec.manipulation:
+        items.insert(0, _point('walker', plane, 0.25))
+    return Objects(tuple(items), layout, plane=plane, rules=_RULES.get(family, ''), colours=_COLOURS.get(family, ''))
 
 
 def estimated_objects(states: np.ndarray, columns: Sequence[int], successful_gaps: np.ndarray) -> Objects:
@@ -131,16 +131,34 @@ def _cube(name: str, columns: list[int], tolerance: float, layout: Layout | None
         words = describe(state)
         return 'in the drawer' if 'drawer' in words else 'on the table' if 'table' in words else 'above the table'
 
-    handle, length = lambda x: metres(x[:, columns]), lambda x: f'{10 * x:.0f} cm'
-    return Object(name, columns, tolerance, describe, handle, length, roughly)
+    handle, length = lambda x: metres(x[:, columns]), _centimetres(tolerance)
+    return Object(name, columns, tolerance, describe, handle, length, roughly, 'cube')
+
+
+def _slider(
+    name: str, columns: list[int], tolerance: float, layout: Layout, handle: Callable[[np.ndarray], np.ndarray] | None
+) -> Object:
+    describe = _two_states(layout, name)
+
+    def roughly(state: np.ndarray) -> str:
+        return 'partly open' if '%' in (words := describe(state)) else words
+
+    return Object(name, columns, tolerance, describe, handle, _centimetres(tolerance), roughly)
+
+
+def _centimetres(tolerance: float) -> Callable[[float], str]:
+    """A distance in words, for columns in whose units TOLERANCE is `tolerance`."""
+    return lambda gap: f'{100 * TOLERANCE * gap / tolerance:.1f} cm'
 
 
 def _two_states(layout: Layout, name: str) -> Callable[[np.ndarray], str]:
+    """The drawer and the window are called open or closed just where they would be at such a goal."""
     index, words = list(layout.objects).index(name), layout.objects[name]
+    slack = TOLERANCE / _TRAVEL[name] if name in _TRAVEL else 0.5
 
     def describe(state: np.ndarray) -> str:
         level = layout.levels(state[None])[0, index]
-        return words[int(level > 0.5)] if abs(level - 0.5) > 0.3 else f'{level:.0%} {words[1]}'
+        return words[int(level > 0.5)] if min(level, 1 - level) <= slack else f'{level:.0%} {words[1]}'
 
     return describe
 
@@ -160,6 +178,22 @@ def _handle(
     return lambda states: place + direction * states[:, column, None]
 
 
+_TRAVEL = {'drawer': -layouts.DRAWER_OPEN, 'window': layouts.WINDOW_OPEN}  # In metres.
+_BUTTONS = {'scene': 'lock', 'puzzle': 'light', 'switches': 'switch'}
+_RULES = {
+    'cube': f'A cube is at its goal within {100 * TOLERANCE:g} cm.',
+    'scene': (
+        'The drawer and the window move only while their locks are unlocked, and a press of its button toggles a lock. '
+        f'The cube, the drawer and the window are at their goals within {100 * TOLERANCE:g} cm, so '
+        + ' and '.join(f'the {name} counts as open from {1 - TOLERANCE / x:.0%}' for name, x in _TRAVEL.items())
+        + '.'
+    ),
+}
+_COLOURS = {
+    'scene': 'A button and its handle are red when locked, and white when unlocked.',
+    'puzzle': 'A light is red when off, and blue when on.',
+    'switches': 'A switch is amber when on, and the walker is blue.',
+}
 _SCENE_HANDLES = {
     'drawer_lock': ((0.58, -0.05, 0.125), (0, 0, 0)),
     'window_lock': ((0.58, 0.05, 0.125), (0, 0, 0)),

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from cta.diagnosis.words import counted, joined
 from utils.errors import UserError
 from utils.files import write_text
 
@@ -31,5 +32,6 @@ def write_page(template: str, out: Path, **content: Any) -> None:
         lstrip_blocks=True,
     )
     templates.filters['data'] = lambda content, kind: f'data:{kind};base64,{base64.b64encode(content).decode()}'
+    templates.filters.update(counted=counted, joined=joined)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_text(out, templates.get_template(f'{template}.html.jinja').render(content))

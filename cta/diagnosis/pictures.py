@@ -72,8 +72,10 @@ class Pictures:
         frames = [np.hstack([*beside, labelled(x, f'step {first + t}')]) for t, x in zip(steps, images, strict=True)]
         return Video(encode(frames), jpeg(frames[-1]))
 
-    def stills(self, states: np.ndarray) -> Sequence[bytes | None]:
+    def stills(self, states: np.ndarray, labels: Sequence[str] = ()) -> Sequence[bytes | None]:
         images = self.draw(states)
+        if images and labels:
+            images = list(map(labelled, images, labels))
         return list(map(jpeg, images)) if images else [None] * len(states)
 
 

@@ -22,24 +22,25 @@ from cta.report.plots import STYLE
 
 WIDTH = 4.6  # In inches.
 MOST_ROWS = 24  # Of objects or columns in one figure.
-BLUE, VERMILION, GREEN, PALE = '#0072b2', '#d55e00', '#009e73', '#e3eef6'
+BLUE, VERMILION, GREEN, PURPLE, PALE = '#0072b2', '#d55e00', '#009e73', '#8f6bc2', '#eef1f4'
 OUTCOMES = {True: ('success', BLUE), False: ('failure', VERMILION)}
 AWAY = LinearSegmentedColormap.from_list('away', [PALE, VERMILION])
-DISTANCE = LinearSegmentedColormap.from_list('distance', ['#fbd0a8', VERMILION]).with_extremes(bad=PALE)
+DISTANCE = LinearSegmentedColormap.from_list('distance', ['#d9c8f0', PURPLE]).with_extremes(bad=PALE)
 
 
 @mpl.rc_context(STYLE)
 def curves(title: str, lines: Mapping[str, tuple[np.ndarray, np.ndarray]], step: int, **limits: Any) -> bytes:
     """Logged values against updates. A vertical line marks the checkpoint at `step`."""
-    figure = Figure((2.8, 2.0), layout='constrained')
-    axes = figure.add_subplot(title=title, xlabel='updates', **limits)
-    for (label, line), style in zip(lines.items(), ((BLUE, '-'), (VERMILION, '--')), strict=False):
+    figure = Figure((2.8, 2.1), layout='constrained')
+    axes = figure.add_subplot(xlabel='updates', **limits)
+    for (label, line), style in zip(lines.items(), ((BLUE, '-'), ('black', '--')), strict=False):
         axes.plot(*line, color=style[0], linestyle=style[1], marker='.' * (len(line[0]) < 12), label=label)
     axes.axvline(step, color='grey', linewidth=0.8)
     axes.set_xlim(left=0)
     axes.xaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=EngFormatter(sep=''))
     if len(lines) > 1:
-        axes.legend(frameon=False)
+        axes.legend(loc='lower center', bbox_to_anchor=(0.5, 0.96), ncols=2, frameon=False, columnspacing=1)
+    axes.set_title(title, pad=18)
     return _png(figure)
 
 
@@ -58,7 +59,7 @@ def task_timeline(objects: Objects, rollouts: Sequence[Rollout], values: Sequenc
     if bottom:
         image = _strips(bottom, _worst(rows), AWAY)
         bar = figure.colorbar(image, ax=bottom, location='bottom', aspect=40, shrink=0.7, format='{x:.0%}')
-        bar.set_label('failures with it away from its goal')
+        bar.set_label('share of the failures with the object away from its goal')
     return _png(figure) if top or bottom else None
 
 
@@ -169,8 +170,8 @@ def _values(axes: Axes, rollouts: Sequence[Rollout], values: Sequence[Values | N
         label, colour = OUTCOMES[rollout.success]
         (handles[label],) = axes.plot(found.steps, found.values, color=colour, linewidth=0.9, alpha=0.8)
     if at_goal:
-        handles['V(g, g)'] = axes.axhline(np.median(at_goal), color='black', linestyle=':', linewidth=1)
-    axes.set_ylabel('V(s, g)')
+        handles['at the goal, V(g, g)'] = axes.axhline(np.median(at_goal), color='black', linestyle=':', linewidth=1)
+    axes.set_ylabel('value V(s, g)')
     axes.legend(handles.values(), handles, loc='lower center', bbox_to_anchor=(0.5, 0.95), ncols=3, frameon=False)
 
 

@@ -24,6 +24,7 @@ class Subgoal(NamedTuple):
     step: int
     nearest: np.ndarray
     distances: np.ndarray
+    median: float  # The median distance of all candidates, which gives the others a scale.
 
 
 class Plan(NamedTuple):
@@ -92,7 +93,7 @@ def subgoals(
         if distances is None:
             break
         nearest = np.argsort(np.asarray(distances))[: max(len(candidates) // NEAREST_SHARE, 1)]
-        found.append(Subgoal(step, candidates[nearest], np.asarray(distances)[nearest]))
+        found.append(Subgoal(step, candidates[nearest], np.asarray(distances)[nearest], float(np.median(distances))))
     return found
 
 

@@ -41,6 +41,10 @@ class Rollout:
         return cls(task, episode, outcome.success, outcome.ever_success, states, goal, given)
 
     @property
+    def task_id(self) -> int:
+        return self.episode.episode_seed[1]
+
+    @property
     def number(self) -> int:
         """Within its task, from 0."""
         return self.episode.episode_seed[2]

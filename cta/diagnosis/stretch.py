@@ -57,6 +57,7 @@ def render(options: RenderOptions) -> Path:
         events=events_in(objects, states),
         first=options.start,
         gripper=objects.has_gripper,
+        colours=objects.colours,
     )
     return out
 

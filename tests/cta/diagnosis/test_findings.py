@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from cta.diagnosis.causes import Fate, fate, shared_causes
 from cta.diagnosis.events import events_in
 from cta.diagnosis.examples import consensus
-from cta.diagnosis.findings import Fate, behaviour, fate, findings, headlines, typical_first
+from cta.diagnosis.findings import behaviour, findings, frequent_events, habits, headlines, typical_first
 from cta.diagnosis.objects import GRIPPER, estimated_objects, known_objects
 from cta.diagnosis.rollouts import Rollout
 from utils.data.catalog import lookup
@@ -24,9 +25,11 @@ def scene(drawer=0, window=0, drawer_lock=0, window_lock=0, cube=(0.35, 0.05, 0.
     return state
 
 
-def rollout(goal, *states, number=0, success=False):
+def rollout(goal, *states, number=0, success=False, task=1):
     """Each state is held for ten steps."""
-    return Rollout('task', Episode((0, 1, number), None), success, success, np.repeat(states, 10, axis=0), goal, goal)
+    return Rollout(
+        'task', Episode((0, task, number), None), success, success, np.repeat(states, 10, axis=0), goal, goal
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,34 +52,71 @@ def test_pulling_at_a_locked_drawer_is_told_as_that():
     failures = [rollout(goal, scene(), pulling, pulling, pulling, number=i) for i in (1, 2)]
     failures.insert(0, rollout(goal, scene(), scene(drawer_lock=1), *[scene(drawer=1, drawer_lock=1)] * 2))
     rollouts = [*failures, rollout(goal, scene(), goal, success=True)]
-    drawer, lock, *others = found = findings(SCENE, rollouts)
-    assert (drawer.name, drawer.start, drawer.goal, drawer.end, drawer.missed) == (
-        'drawer',
-        'closed',
-        'open',
-        'closed',
-        2,
-    )
-    blocked = 'To open the drawer needs drawer_lock=unlocked, which never held in 2 of the 2.'
-    assert drawer.remarks == (blocked, 'The gripper came to it in 2 of 2.')
+    drawer, lock, *others = findings(SCENE, rollouts)
+    assert (drawer.name, drawer.start, drawer.goal, drawer.missed) == ('drawer', 'closed', 'open', 2)
+    assert drawer.end == 'closed, a median of 16.0 cm from its goal'
+    assert drawer.gripper == 'The gripper came to it in 2 of these 2.'
     assert (lock.name, lock.missed, lock.end, [x.missed for x in others]) == ('drawer_lock', 1, 'unlocked', [0, 0, 0])
-    assert headlines(SCENE, rollouts, found) == [
-        f'In 2 failures, drawer should be open, but ends closed. It never moved (2). {blocked}',
-        f'In 1 failure, drawer_lock should be locked, but ends unlocked. It {Fate.DISTURBED} (1).',
-        'In 3 failures, neither the gripper nor any object moves from step 10 on.',
+    assert headlines(SCENE, failures) == [
+        ('drawer_lock was never unlocked, which blocked drawer', 2),
+        (f'drawer_lock {Fate.DISTURBED}', 1),
     ]
-    assert 'at drawer for 67%' in ' '.join(behaviour(SCENE, failures))
+    assert habits(SCENE, failures) == [('the gripper and all objects stood still after a median of 10 steps', 3)]
+    assert '67% at drawer' in ' '.join(behaviour(SCENE, failures))
     assert [(x.number, alike) for x, alike in typical_first(SCENE, failures)] == [(1, 2), (0, 1), (2, 2)]
 
 
 def test_a_policy_that_goes_round_in_circles_is_told_as_that():
     failures = [rollout(scene(cube=(0.5, 0, 0.02)), *[scene(), scene(window_lock=1)] * 3)]
-    assert 'In 1 failure, a change is made 3 times or more: unlock the window (1).' in headlines(SCENE, failures, [])
+    assert habits(SCENE, failures) == [
+        ('the policy looped, making one change 3 times or more, most often "unlock the window"', 1)
+    ]
+    assert frequent_events(SCENE, failures) == [('unlock the window', 1, 3), ('lock the window', 1, 2)]
 
 
-def test_a_cube_in_the_air_needs_no_open_drawer_to_come_back_to_the_table():
-    cube, *_ = findings(SCENE, [rollout(scene(), scene(), scene(cube=(0.4, 0, z))) for z in (0.1, 0.2)])
-    assert (cube.name, cube.blocked, cube.end) == ('cube', '', 'above the table (2), 15 cm from its goal')
+IN_DRAWER = scene(cube=(0.33, -0.356, 0.065))
+
+
+@pytest.mark.parametrize(
+    ('goal', 'states', 'expected'),
+    [
+        (IN_DRAWER, [scene()], 'drawer_lock was never unlocked, which blocked cube'),
+        (IN_DRAWER, [scene(), scene(drawer=1), scene()], 'drawer did not stay open, which blocked cube'),
+        (scene(window=1), [scene(window_lock=1), scene()], 'window_lock did not stay unlocked, which blocked window'),
+        (scene(window=1, window_lock=1), [scene()], 'window_lock was never unlocked, which blocked window'),
+        (scene(window=1, window_lock=1), [scene(), scene(window_lock=1)], 'window never moved'),
+        (scene(cube=(0.5, 0, 0.02)), [scene()], 'cube never moved'),
+        (scene(cube=(0.5, 0, 0.02)), [scene(), scene(cube=(0.4, 0, 0.2))], f'cube {Fate.SHORT}'),
+    ],
+)
+def test_a_blocked_object_is_traced_to_the_first_unmet_precondition(goal, states, expected):
+    assert headlines(SCENE, [rollout(goal, *states)]) == [(expected, 1)]
+
+
+def test_both_locks_count_as_one_cause_across_tasks_and_each_failure_counts_once():
+    goals = scene(drawer=1, window=1), scene(window=1), scene(window_lock=1), scene(cube=(0.5, 0, 0.02))
+    (locks,) = shared_causes(SCENE, [rollout(goal, scene(), task=i) for i, goal in enumerate(goals, 1)])
+    assert locks[:3] == ('lock', 3, [1, 2, 3])
+    assert [(x.words, len(x.failures)) for x in locks.causes] == [
+        ('a lock was never unlocked, which blocked drawer or window', 2),
+        ('window_lock never moved', 1),
+    ]
+
+
+@pytest.mark.parametrize(('name', 'least'), [('drawer', 75), ('window', 80)])
+def test_open_means_at_the_goal_of_being_open(name, least):
+    item = next(x for x in SCENE.items if x.name == name)
+    states = [scene(**{name: percent / 100}) for percent in (least - 1, least + 1)]
+    assert [(item.describe(x), item.differs(x, scene(**{name: 1}))) for x in states] == [
+        (f'{least - 1}% open', True),
+        ('open', False),
+    ]
+    assert f'the {name} counts as open from {least}%' in SCENE.rules
+
+
+def test_cubes_that_end_in_different_places_get_a_median_distance():
+    cube, *_ = findings(SCENE, [rollout(scene(), scene(), scene(cube=(0.35, 0.05, z))) for z in (0.1, 0.2)])
+    assert cube.end == 'above the table, a median of 13.0 cm from its goal'
 
 
 def test_a_subgoal_is_told_as_the_changes_on_which_its_nearest_states_agree():

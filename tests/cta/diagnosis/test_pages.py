@@ -56,7 +56,7 @@ def test_a_page_shows_the_episodes_that_evaluate_counts(browser, diagnosed):
     assert [path.name for path in folder.iterdir()] == ['page.html']
     page = opened(browser, folder / 'page.html')
     assert success == {'task1_one_on': 1, 'task3_swap': 0, 'overall': 0.5}
-    assert page.locator('body > table .count').all_inner_texts() == ['2 of 2', '0 of 2']
+    assert page.locator('#tasks .count').all_inner_texts() == ['2 of 2', '0 of 2']
     assert page.locator('h2').all_inner_texts() == ['Training', 'Task 1: task1_one_on', 'Task 3: task3_swap']
     wrong = sum(x.states[-1] != x.goal for x in diagnosis.rollouts[2:])
     rows = [row.split('\t') for row in page.locator('#task3 tbody tr').all_inner_texts()]
@@ -77,9 +77,7 @@ def test_names_stay_text_and_a_users_environment_renders_its_own_videos(cli, bro
     page = opened(browser, run / 'diagnosis.html')
     assert page.locator('h2').all_inner_texts() == ['Training', f'Task 5: {NAME}']
     assert page.locator('video').count() == 1
-    assert re.search(
-        rf'5: {re.escape(NAME)}\s+0 of 2\s+In 2 failures, column \d should be', page.inner_text('body > table')
-    )
+    assert re.search(rf'5: {re.escape(NAME)}\s+0 of 2\s+column \d .* \(2 of 2 failures\)', page.inner_text('#tasks'))
 
 
 def test_no_video_is_made_of_an_episode_that_goes_otherwise_when_replayed():
@@ -119,9 +117,9 @@ def test_the_nearest_state_to_a_subgoal_leads_toward_the_goal(diagnosed):
     diagnosis, *_ = diagnosed
     policy, rollout = diagnosis.policy, diagnosis.rollouts[0]
     start, goal, memory = rollout.states[0], rollout.goal, diagnosis.tape.memory(rollout)
-    ((_, (subgoal,), (distance,)),) = readout.subgoals(policy, rollout, [0], memory, 0, diagnosis.candidates)
+    ((_, (subgoal,), (distance,), median),) = readout.subgoals(policy, rollout, [0], memory, 0, diagnosis.candidates)
     assert switches.distance(subgoal, goal) < switches.distance(start, goal)
-    assert 0 <= distance < 0.3
+    assert 0 <= distance < 0.3 < median
     found = readout.values(policy, rollout)
     assert found.values[0] < found.values[-1] == pytest.approx(found.at_goal)
 
