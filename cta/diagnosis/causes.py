@@ -2,7 +2,7 @@
 
 import collections
 import enum
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cta.diagnosis.objects import Object, Objects
@@ -32,6 +32,7 @@ class Cause(NamedTuple):
     """The same fault, by objects of one kind, and the failures that have it."""
 
     kind: str
+    names: set[str]
     words: str
     failures: set[Rollout]
 
@@ -39,7 +40,7 @@ class Cause(NamedTuple):
 class Shared(NamedTuple):
     """The failures of all tasks in which one kind of object is at fault."""
 
-    kind: str
+    subject: str
     failures: int
     tasks: list[int]
     causes: list[Cause]
@@ -70,11 +71,10 @@ def causes(objects: Objects, failures: Sequence[Rollout]) -> list[Cause]:
             groups[not fault.blocked, fault.item.kind or fault.item.name, fault.how].append((rollout, fault))
     found = []
     for (_, kind, how), group in sorted(groups.items()):
-        subject = _subject(fault.item for _, fault in group)
-        blocked = joined(sorted({fault.blocked for _, fault in group if fault.blocked}), 'or')
-        found.append(
-            Cause(kind, f'{subject} {how}' + f', which blocked {blocked}' * bool(blocked), {x for x, _ in group})
-        )
+        names, words = {fault.item.name for _, fault in group}, how
+        if blocked := sorted({fault.blocked for _, fault in group if fault.blocked}):
+            words += f', which blocked {joined(blocked, "or")}'
+        found.append(Cause(kind, names, f'{_subject(kind, names)} {words}', {x for x, _ in group}))
     return sorted(found, key=lambda cause: -len(cause.failures))
 
 
@@ -85,7 +85,8 @@ def shared_causes(objects: Objects, failures: Sequence[Rollout]) -> list[Shared]
         groups[cause.kind].append(cause)
     for kind, group in groups.items():
         rollouts = {x for cause in group for x in cause.failures}
-        found.append(Shared(kind, len(rollouts), sorted({x.task_id for x in rollouts}), group))
+        subject = _subject(kind, {name for cause in group for name in cause.names})
+        found.append(Shared(subject, len(rollouts), sorted({x.task_id for x in rollouts}), group))
     return sorted((x for x in found if len(x.tasks) > 1), key=lambda x: -x.failures)
 
 
@@ -117,6 +118,5 @@ def _preconditions(layout: Layout, index: int, state: int) -> Iterator[tuple[int
             yield from ((other, needed) for other, needed in task.needs.items() if other != index)
 
 
-def _subject(items: Iterable[Object]) -> str:
-    (name, kind), *others = {(x.name, x.kind) for x in items}
-    return f'a {kind}' if others else name
+def _subject(kind: str, names: set[str]) -> str:
+    return f'a {kind}' if len(names) > 1 else min(names)

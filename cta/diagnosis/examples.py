@@ -70,7 +70,7 @@ def example(
         index, agreed = consensus(objects, rollout.states[step], nearest)
         changes = _changes(agreed, nearest[index], rollout.goal)
         words = f'The subgoal asks for {changes or "no clear change to any object."}' * bool(objects.items)
-        distance = f'Distance {distances[index]:z.2f}, against {median:z.2f} for the median state.'
+        distance = f'Distance {distances[index]:z.3f}, against {median:z.3f} for the median state.'
         now, image = pictures.stills(np.array([rollout.states[step], nearest[index]]), (f'step {step}', 'its subgoal'))
         shown.append(Shown(step, now, [Still(image, words, distance)]))
         arrows.append(Plan(step, nearest[index, None]))

@@ -27,7 +27,7 @@ class Finding:
     goal: str
     missed: int  # The failures at whose end it is away from its goal. The other fields are about these.
     end: str = ''
-    fates: str = ''
+    fates: tuple[tuple[str, int], ...] = ()  # Each with its number of failures.
     gripper: str = ''
 
 
@@ -41,17 +41,16 @@ def findings(objects: Objects, rollouts: Sequence[Rollout]) -> list[Finding]:
             found.append(Finding(item.name, start, goal, 0))
             continue
         end = _usual(item, [x.states[-1] for x in missed], '')
-        if not end and (words := item.roughly or (not item.length and item.describe)):
+        if not end and (words := item.roughly or (None if item.length else item.describe)):
             end = _alternatives(words(x.states[-1]) for x in missed)
         if item.length:
             gap = item.length(np.median([item.gap(x.states[-1], x.goal) for x in missed]))
             end = f'{end}, ' * bool(end) + 'a median of ' * (len(missed) > 1) + f'{gap} from its goal'
-        fates, gripper = _alternatives(str(fate(item, x)) for x in missed), ''
+        fates, gripper = tuple(collections.Counter(str(fate(item, x)) for x in missed).most_common()), ''
         if item.handle:
             came = sum((objects.at_gripper(x.states) == index).any() for x in missed)
-            gripper = (
-                f'The gripper came to it in {came} of these {len(missed)}.' if came else 'The gripper never came to it.'
-            )
+            when = {0: 'never came to it', len(missed): 'came to it every time'}
+            gripper = f'The gripper {when.get(came, f"came to it in {came} of these {len(missed)} failures")}.'
         found.append(Finding(item.name, start, goal, len(missed), end, fates, gripper))
     return sorted(found, key=lambda finding: -finding.missed)
 
@@ -94,10 +93,10 @@ def behaviour(objects: Objects, failures: Sequence[Rollout]) -> Iterator[str]:
         )
     if objects.has_gripper:
         places = np.concatenate([objects.at_gripper(x.states[x.steps // 2 :]) for x in failures])
-        names = [*(item.name for item in objects.items), 'no object']
+        names = [*(f'at {item.name}' for item in objects.items), 'away from all objects']
         shares = ((names[i], count / len(places)) for i, count in collections.Counter(places.tolist()).most_common(3))
-        listed = joined(f'{share:.0%} at {name}' for name, share in shares if share >= 0.1)
-        yield f'The gripper spends the second half of these episodes {listed or "at many objects"}.'
+        listed = joined(f'{name} for {share:.0%} of the steps' for name, share in shares if share >= 0.1)
+        yield f'In the second half of an episode, the gripper is {listed or "at many objects in turn"}.'
 
 
 def frequent_events(objects: Objects, failures: Sequence[Rollout]) -> list[tuple[str, int, int]]:
@@ -141,8 +140,8 @@ def _repeated(objects: Objects, rollout: Rollout) -> list[str]:
 
 
 def _alternatives(words: Iterable[str]) -> str:
-    """The commonest, each with its number of episodes, unless all are the same."""
+    """The commonest, each with its number of failures, unless all are the same."""
     counts = collections.Counter(words).most_common(4)
     if len(counts) == 1:
         return counts[0][0]
-    return ', or '.join(f'{word} ({counted(count, "episode")})' for word, count in counts)
+    return ', or '.join(f'{word} ({counted(count, "failure")})' for word, count in counts)

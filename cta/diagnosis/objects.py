@@ -184,6 +184,7 @@ _RULES = {
     'cube': f'A cube is at its goal within {100 * TOLERANCE:g} cm.',
     'scene': (
         'The drawer and the window move only while their locks are unlocked, and a press of its button toggles a lock. '
+        'The cube goes in and out of the drawer only while that is open. '
         f'The cube, the drawer and the window are at their goals within {100 * TOLERANCE:g} cm, so '
         + ' and '.join(f'the {name} counts as open from {1 - TOLERANCE / x:.0%}' for name, x in _TRAVEL.items())
         + '.'

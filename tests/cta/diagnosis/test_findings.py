@@ -55,14 +55,15 @@ def test_pulling_at_a_locked_drawer_is_told_as_that():
     drawer, lock, *others = findings(SCENE, rollouts)
     assert (drawer.name, drawer.start, drawer.goal, drawer.missed) == ('drawer', 'closed', 'open', 2)
     assert drawer.end == 'closed, a median of 16.0 cm from its goal'
-    assert drawer.gripper == 'The gripper came to it in 2 of these 2.'
+    assert drawer.gripper == 'The gripper came to it every time.'
+    assert drawer.fates == ((Fate.UNMOVED, 2),)
     assert (lock.name, lock.missed, lock.end, [x.missed for x in others]) == ('drawer_lock', 1, 'unlocked', [0, 0, 0])
     assert headlines(SCENE, failures) == [
         ('drawer_lock was never unlocked, which blocked drawer', 2),
         (f'drawer_lock {Fate.DISTURBED}', 1),
     ]
     assert habits(SCENE, failures) == [('the gripper and all objects stood still after a median of 10 steps', 3)]
-    assert '67% at drawer' in ' '.join(behaviour(SCENE, failures))
+    assert 'at drawer for 67% of the steps' in ' '.join(behaviour(SCENE, failures))
     assert [(x.number, alike) for x, alike in typical_first(SCENE, failures)] == [(1, 2), (0, 1), (2, 2)]
 
 
@@ -96,7 +97,7 @@ def test_a_blocked_object_is_traced_to_the_first_unmet_precondition(goal, states
 def test_both_locks_count_as_one_cause_across_tasks_and_each_failure_counts_once():
     goals = scene(drawer=1, window=1), scene(window=1), scene(window_lock=1), scene(cube=(0.5, 0, 0.02))
     (locks,) = shared_causes(SCENE, [rollout(goal, scene(), task=i) for i, goal in enumerate(goals, 1)])
-    assert locks[:3] == ('lock', 3, [1, 2, 3])
+    assert locks[:3] == ('a lock', 3, [1, 2, 3])
     assert [(x.words, len(x.failures)) for x in locks.causes] == [
         ('a lock was never unlocked, which blocked drawer or window', 2),
         ('window_lock never moved', 1),
