@@ -102,7 +102,7 @@ class Diagnosis:
             notes=list(self._notes()),
             tasks=tasks,
             failures=len(failures),
-            shared=shared_causes(self.objects, failures),
+            shared=shared_causes(self.objects, failures) if len(self.objects.items) > 1 else [],
             logs=self.logs,
             objects=self.objects,
             has_values=self.has_values,

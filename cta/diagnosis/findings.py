@@ -74,7 +74,7 @@ def habits(objects: Objects, failures: Sequence[Rollout]) -> list[tuple[str, int
         ((name, _),) = collections.Counter(name for names in loops for name in names).most_common(1)
         lines.append((f'the policy looped, making one change {REPEATS} times or more, most often "{name}"', len(loops)))
     if stalls := [step for x in failures if (step := stall(objects, x)) is not None]:
-        still = 'the gripper and all objects' if objects.has_gripper else 'everything'
+        still = 'the gripper and all objects' if objects.has_gripper else 'every object'
         median = 'a median of ' * (len(stalls) > 1)
         lines.append((f'{still} stood still after {median}{np.median(stalls):.0f} steps', len(stalls)))
     return sorted(lines, key=lambda line: -line[1])

@@ -72,12 +72,16 @@ def test_a_page_shows_the_episodes_that_evaluate_counts(browser, diagnosed):
 def test_names_stay_text_and_a_users_environment_renders_its_own_videos(cli, browser, tmp_path):
     run = shutil.copytree(RUNS / 'qrl', tmp_path / 'run')
     before = {path: path.read_bytes() for path in run.glob('*.*')}
-    cli('diagnose', run, '--env_name=named:Named-v0', '--tasks=5', '--eval_episodes=2', '--workers=1')
+    cli('diagnose', run, '--env_name=named:Named-v0', '--tasks=4,5', '--eval_episodes=2', '--workers=1')
     assert {path: path.read_bytes() for path in before} == before
     page = opened(browser, run / 'diagnosis.html')
-    assert page.locator('h2').all_inner_texts() == ['Training', f'Task 5: {NAME}']
-    assert page.locator('video').count() == 1
-    assert re.search(rf'5: {re.escape(NAME)}\s+0 of 2\s+column \d .* \(2 of 2 failures\)', page.inner_text('#tasks'))
+    assert page.locator('h2').last.inner_text() == f'Task 5: {NAME}'
+    assert page.locator('#task5 video').count() == 1
+    name, success, missed, causes = page.locator('#tasks tbody tr').last.locator('> *').all_inner_texts()
+    assert (name, success) == (f'5: {NAME}', '0 of 2')
+    assert 'column 2' in missed
+    assert 'column 2 never moved (2 of 2 failures)' in causes
+    assert re.search(r'column \d is at fault in \d of 4 failures, in tasks 4 and 5', page.inner_text('.shared'))
 
 
 def test_no_video_is_made_of_an_episode_that_goes_otherwise_when_replayed():
