@@ -24,7 +24,6 @@ from agents.parts.distributions import Gaussian
 from agents.parts.flow import FlowAgent, best_of
 from agents.parts.horizon import n_step_request, play_chunk, with_action_chunks
 from agents.parts.losses import td_target
-from agents.parts.quick import quick_run
 from utils.data.catalog import DatasetSpec
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Draw, Request
@@ -166,7 +165,6 @@ def get_config() -> ConfigDict:
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     if preset == 'paper':
         return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    if preset != 'quick':
-        return settings.get_settings(preset, data)
-    maze = {'discount': 0.99, 'policy_chunk_size': 5, 'kappa_b': 0.9} if data and data.family == 'pointmaze' else {}
-    return quick_run(data, 6000) | maze
+    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
+    maze = {'discount': 0.99, 'policy_chunk_size': 5, 'kappa_b': 0.9} if quick_maze else {}
+    return settings.get_settings(preset, data) | maze

@@ -15,7 +15,6 @@ from agents.parts import settings
 from agents.parts.agent import Losses
 from agents.parts.config import COUNT
 from agents.parts.losses import ivl_loss, td_target
-from agents.parts.quick import quick_run
 from utils.data.catalog import DatasetSpec
 from utils.data.sampler import Batch, Draw, Request
 
@@ -70,7 +69,6 @@ def get_config() -> ConfigDict:
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    if preset != 'quick':
-        return settings.get_settings(preset, data)
-    maze = {'high_alpha': 3.0, 'low_alpha': 10.0} if data and data.family == 'pointmaze' else {}
-    return quick_run(data, 6000) | maze
+    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
+    maze = {'high_alpha': 3.0} if quick_maze else {}
+    return settings.get_settings(preset, data) | maze

@@ -19,7 +19,6 @@ from agents.parts.agent import Losses, base_config
 from agents.parts.config import NON_NEGATIVE, goal_config
 from agents.parts.losses import awr_loss
 from agents.parts.networks import length_normalize
-from agents.parts.quick import quick_run
 from utils.data.catalog import DatasetSpec
 from utils.data.sampler import Batch
 
@@ -110,7 +109,6 @@ def get_config() -> ConfigDict:
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    if preset != 'quick':
-        return settings.get_settings(preset, data)
-    maze = {'kl_alpha': 1.0, 'low_alpha': 10.0} if data and data.family == 'pointmaze' else {}
-    return quick_run(data, 6000) | maze
+    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
+    maze = {'kl_alpha': 1.0} if quick_maze else {}
+    return settings.get_settings(preset, data) | maze

@@ -21,7 +21,6 @@ from agents.parts.distributions import Gaussian
 from agents.parts.flow import FlowAgent, best_of
 from agents.parts.horizon import n_step_request
 from agents.parts.losses import td_target
-from agents.parts.quick import quick_run
 from utils.data.catalog import DatasetSpec
 from utils.data.sampler import Batch, Draw, Request
 
@@ -124,7 +123,6 @@ def get_config() -> ConfigDict:
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     if preset == 'paper':
         return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    if preset != 'quick':
-        return settings.get_settings(preset, data)
-    maze = {'discount': 0.99, 'subgoal_steps': 25} if data and data.family == 'pointmaze' else {}
-    return quick_run(data, 6000) | maze
+    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
+    maze = {'discount': 0.99, 'subgoal_steps': 25} if quick_maze else {}
+    return settings.get_settings(preset, data) | maze
