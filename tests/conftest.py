@@ -1,12 +1,25 @@
+import gc
 import os
 import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import jax
 import pytest
 import requests
 import submitit  # noqa: F401  Imported later, it resets logging, and absl's handler then closes pytest's stderr.
 from paths import ROOT
+
+gc.set_threshold(100_000)  # As in `main`.
+jax.config.update('jax_traceback_in_locations_limit', 0)  # Source locations only slow down compilation here.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Most tests compile for longer than they compute, so they skip LLVM's optimisations unless marked `optimized`."""
+    skip = not item.get_closest_marker('optimized')
+    os.environ['JAX_DISABLE_MOST_OPTIMIZATIONS'] = str(skip)
+    jax.config.update('jax_disable_most_optimizations', skip)
 
 
 @pytest.fixture(scope='session', autouse=True)

@@ -13,6 +13,7 @@ from utils.environments.episodes import Episode
 from utils.environments.evaluation import Evaluator
 from utils.training.learner import Learner
 
+pytestmark = pytest.mark.optimized
 SETTINGS = small.settings('scout', (48, 48), chunk_steps=4, lr=1e-2, beam=32, plan_steps=6, weight_decay=0.1)
 
 

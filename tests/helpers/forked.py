@@ -32,6 +32,7 @@ class Forked(CONTEXT.Process):
         jax.config.update('jax_traceback_in_locations_limit', 0)  # Source locations only slow down compilation here.
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` leaves it ignored.
         os.environ.update(self.environ)
+        jax.config.update('jax_disable_most_optimizations', os.environ['JAX_DISABLE_MOST_OPTIMIZATIONS'] == 'True')
         descriptor = os.open(self.log, os.O_WRONLY | os.O_CREAT)
         os.dup2(descriptor, 1)
         os.dup2(descriptor, 2)

@@ -17,6 +17,7 @@ from report_runs import make_run, read_csv
 
 import cta
 
+pytestmark = pytest.mark.optimized
 RELEASED = FIXTURES / 'released'
 STACKS = ('dual', 'actor', 'value', 'rep', 'anchor', 'displacement')
 HALFWAY = [

@@ -16,6 +16,7 @@ from main import main
 from utils.runs.checkpoints import Checkpoints
 from utils.training.loop import Loop
 
+pytestmark = pytest.mark.optimized
 STEPS = 60
 INTERVALS = ['--log_interval=2', '--eval_interval=20', '--save_seconds=0']
 

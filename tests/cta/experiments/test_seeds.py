@@ -22,6 +22,7 @@ def assert_same_run(one, other):
         np.testing.assert_allclose(x, theirs[name], atol=2e-5, err_msg=name)
 
 
+@pytest.mark.optimized
 def test_a_seed_among_others_matches_that_seed_alone_on_one_device_and_on_four(cli, spawn, tmp_path):
     flags = [*small.on_ring(tmp_path, 'gcivl'), *SHORT]
     four = os.environ | {'XLA_FLAGS': '--xla_force_host_platform_device_count=4'}
@@ -52,6 +53,7 @@ def test_a_seed_resumes_alone_and_the_others_catch_up(cli, tmp_path):
         assert_same_run(run, whole)
 
 
+@pytest.mark.optimized
 def test_a_seed_that_lost_its_last_checkpoint_catches_up_bit_for_bit(cli, tmp_path):
     flags = [*small.on_ring(tmp_path, 'gcivl'), *SHORT, '--seeds=0-1', '--save_interval=5']
     shutil.copy(tmp_path / 'ring.npz', tmp_path / 'ring-val.npz')

@@ -114,6 +114,7 @@ def test_images_stream_from_the_shard_whose_turn_it_is(tmp_path):
     jax.tree.map(np.testing.assert_array_equal, trainer._frames(Stream.BATCH, 4), expected)
 
 
+@pytest.mark.optimized
 def test_killed_at_a_swap_it_resumes_bit_for_bit_and_only_on_the_same_shards(fork, cli, folder, tmp_path):
     command = [*TINY, f'--dataset={folder}', '--dataset_replace_interval=3', '--train_steps=20', '--log_interval=1']
     cli(*command, f'--save_dir={tmp_path}/undisturbed')
