@@ -9,6 +9,8 @@ from paths import HELPERS, ROOT
 
 import agents
 
+pytestmark = pytest.mark.optimized
+
 SHARP = {'lr': 1e-2, 'lr_schedule': 'cosine', 'tau': 0.1, 'subgoal_steps': 2, 'chunk_steps': 1}
 SHARP |= {'abstraction_factor': 2, 'backup_horizon': 2, 'policy_chunk_size': 1, 'awr_alpha': 10, 'kl_alpha': 10}
 SHARP |= {'value_geom_sample': True}  # Among uniform goals, too few are near for a backup of two steps.

@@ -51,6 +51,7 @@ def test_a_gradient_penalty_flattens_an_ensemble_of_ten(cli, tmp_path):
     assert slopes[1] < slopes[0] / 3
 
 
+@pytest.mark.optimized
 def test_a_fork_that_predicts_chunks_reaches_goals_and_commits_to_each_chunk(cli, tmp_path):
     flags = small.on_ring(tmp_path, f'{FORKS}/chunked_bc.py', lr=1e-2, chunk_steps=2, discount=0.6)
     [run] = small.run_dirs(cli(*flags, '--env_name=ring:Ring-v0', '--eval_episodes=10', '--train_steps=1000'))

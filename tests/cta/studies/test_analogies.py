@@ -19,6 +19,8 @@ from utils.data.catalog import lookup
 from utils.data.dataset import Dataset
 from utils.data.read import read
 
+pytestmark = pytest.mark.optimized
+
 
 @pytest.fixture(scope='module')
 def folder(tmp_path_factory):
