@@ -10,6 +10,8 @@ import requests
 import submitit  # noqa: F401  Imported later, it resets logging, and absl's handler then closes pytest's stderr.
 from paths import ROOT
 
+# This level of LLVM's optimisation compiles a third faster than the default, and the tests' programs run as fast.
+os.environ['XLA_FLAGS'] = '--xla_backend_optimization_level=1'
 gc.set_threshold(100_000)  # As in `main`.
 jax.config.update('jax_traceback_in_locations_limit', 0)  # Source locations only slow down compilation here.
 

@@ -58,6 +58,7 @@ def test_the_command_trains_from_a_folder_that_has_its_own_utils_and_main(instal
     assert rows(run_in(tmp_path / 'exp') / 'eval.csv')[0]['step'] == '2'
 
 
+@pytest.mark.optimized
 def test_the_tutorial_ends_with_an_exported_policy_that_reaches_its_goals(installed, tmp_path):
     for name, code in re.findall(r'```python\n# (\S+)\n(.*?)```', (ROOT / 'docs' / 'tutorial.md').read_text(), re.S):
         (tmp_path / name).write_text(code)

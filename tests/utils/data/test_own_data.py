@@ -247,7 +247,7 @@ def test_without_an_environment_a_run_says_what_it_read_and_is_not_evaluated(tmp
     run = run_in(tmp_path)
     assert 'validation/loss' in rows(run / 'train.csv')[0]
     assert not (run / 'eval.csv').exists()
-    assert 'without --env_name' in cli('evaluate', run, ok=False).stderr
+    assert 'Name one with --env_name' in cli('evaluate', run, ok=False).stderr
 
 
 def test_reading_checking_and_measuring_make_no_second_copy_of_the_data(tmp_path):
