@@ -6,7 +6,7 @@ DEMO_DATA := pointmaze-medium-navigate-v0
 # The uv on the PATH, or else one that `python3` installs into .uv. It finds or fetches the Python of .python-version.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: setup lock shipped test demo
+.PHONY: setup lock shipped test lint pytest demo
 
 setup: .venv/installed
 
@@ -27,13 +27,17 @@ shipped: setup
 	$(BIN)/python -m cta.experiments.code
 
 test: setup
+	$(MAKE) --jobs=2 --no-print-directory lint pytest
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	JAX_PLATFORMS=cpu $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-# Three agents on the same data, then their report, and a diagnosis of the baseline, whose newest run is the first listed.
+pytest: setup
+	JAX_PLATFORMS=cpu $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --durations=25
+
 demo: setup
 	$(BIN)/python main.py sweep --agents=cta,hiql,scout --env_names=$(DEMO_DATA) \
 		--dataset=generated --dataset_episodes=150 --preset=quick --save_dir=exp --run_group=demo

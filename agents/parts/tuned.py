@@ -12,9 +12,12 @@ MEDIUM_MAZE: dict[str | None, dict[str, Any]] = {
     'gciql': dict(lr=2e-3, discount=0.98, alpha=0.3, **NEAR),
     'qrl': dict(lr=5e-3, alpha=0.01, eps=0.2, **HALF_RANDOM),
     'crl': dict(lr=5e-3, alpha=0.3, **NEAR),
+    'hiql': dict(lr=2e-3, discount=0.98, expectile=0.9, high_alpha=3.0, subgoal_steps=15, **NEAR, **HALF_RANDOM),
     'gcivl_dual': dict(lr=5e-3, discount=0.98, expectile=0.7, dual_expectile=0.9, alpha=1.0, **NEAR),
     'gciql_dual': dict(lr=5e-3, discount=0.98, expectile=0.7, dual_expectile=0.9, alpha=1.0, **NEAR),
     'crl_dual': dict(lr=5e-3, dual_expectile=0.9, alpha=0.3, **NEAR),
+    'hiql_dual': dict(lr=5e-3, discount=0.98, dual_expectile=0.9, high_alpha=3.0, subgoal_steps=40, **NEAR),
+    'hiql_analogy': dict(lr=5e-3, dual_expectile=0.9, low_alpha=3.0, high_alpha=0.3, subgoal_steps=40, **HALF_RANDOM),
 }
 
 
