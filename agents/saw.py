@@ -110,5 +110,5 @@ def get_config() -> ConfigDict:
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
-    maze = {'kl_alpha': 1.0} if quick_maze else {}
+    maze = {'kl_alpha': 1.0, 'expectile': 0.6, 'lr': 1e-2, 'tau': 0.1, 'train_steps': 12_000} if quick_maze else {}
     return settings.get_settings(preset, data) | maze
