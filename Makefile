@@ -38,6 +38,7 @@ lint: setup
 pytest: setup
 	JAX_PLATFORMS=cpu $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --durations=25
 
+# Three agents on the same data, then their report, and a diagnosis of the baseline, whose newest run is the first listed.
 demo: setup
 	$(BIN)/python main.py sweep --agents=cta,hiql,scout --env_names=$(DEMO_DATA) \
 		--dataset=generated --dataset_episodes=150 --preset=quick --save_dir=exp --run_group=demo
