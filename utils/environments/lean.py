@@ -1,12 +1,14 @@
-"""OGBench's manipulation environments describe their whole state three times in each step. Once is enough."""
+"""OGBench's manipulation environments with less Python in each step, which describes the state once and not thrice."""
 
 from typing import Any
 
 
 def lean(kind: type) -> type:
     """A subclass that gives the same observations and the same info, bit for bit. No physics is touched."""
+    from utils.environments import arm  # It imports MuJoCo, which must come after the choice of a renderer.
 
     class Lean(kind):
+        set_control = arm.set_control
         _known: dict[str, Any] | None = None  # Stands for the description during one call of the parent's.
 
         def compute_ob_info(self) -> dict[str, Any]:
