@@ -1,7 +1,7 @@
 """Scout: discover skills in the data, search for a sequence of them that reaches the goal, and execute it.
 
 Like CTA, it treats a task as a change and the rest as context, and makes changes in contexts where it never saw them.
-planning/skills.py finds the objects and the skills, and names the sizes D, O, K and C. The feasibility model (`judge`
+planning/skills.py finds the skills, and skill_set.py names the sizes D, O, K and C. The feasibility model (`judge`
 in parameters, settings and logs) says which skills can succeed, and planning/search.py plans with it. The controller
 clones a skill's actions, in chunks as in Q-chunking (Li, Zhou and Levine 2025).
 """
@@ -20,8 +20,11 @@ from ml_collections import ConfigDict
 
 from agents.parts.agent import Agent, Losses, base_config
 from agents.parts.config import COUNT, NON_NEGATIVE, SIZES
+from agents.planning.objects import INVOLVED, MIN_CHANGE
 from agents.planning.search import beam_search
-from agents.planning.skills import INVOLVED, MIN_CHANGE, SETTLE_STEPS, STORED, SkillSet, discover, segments
+from agents.planning.skill_set import SkillSet, migrated
+from agents.planning.skills import discover, segments
+from agents.planning.summary import summary
 from utils.console import say
 from utils.data.catalog import DatasetSpec
 from utils.data.dataset import Dataset
@@ -30,10 +33,8 @@ from utils.data.sampler import Batch, Draw, Request, Segments
 DOUBTFUL_LOGIT = -1.5  # At this feasibility logit a skill costs 2. Each unit lower multiplies the extra cost by e².
 FORBIDDEN_COST = 1000.0  # The extra cost of a skill whose precondition does not hold.
 GOAL_COST = 10.0  # The cost of ending a plan with one column one standard deviation from the goal.
-RADII = (0.15, 0.3)  # Within these, objects of one type are neighbours. The unit is their positions' spread.
-BACK_OFF_STEPS = 12  # After a skill has failed, the arm heads for its home pose for this long.
-GOAL_TOLERANCE = 0.15  # Once all objects are this near to the goal, the arm goes to its own pose in the goal.
-ARM_EVERY = 8  # One sample in this many trains the arm alone to reach its pose at the end of the chunk.
+RADII = (0.7, 1.4)  # Within these, objects of one type are neighbours. At a distance of 1 they touch.
+ARM_EVERY, ARM_DISCOUNT = 8, 0.75  # One sample in this many trains the arm alone, to reach a pose a few steps ahead.
 WARMUP_STEPS = 200
 
 
@@ -66,13 +67,16 @@ class Scout(Agent):
 
     @nn.nowrap
     def statistics(self, dataset: Dataset) -> dict[str, np.ndarray]:
-        found = discover(dataset, self.config.places, self.config.subgoal_steps)
-        columns = f'columns {found.object_columns.tolist()}' if found.resting.any() else 'all columns, as none rests'
-        say(f'Objects are in {columns}. Skills: {len(found.masks)}.')
+        found = discover(dataset, self.config.places, self.config.subgoal_steps, self.spec.goal_columns)
+        say(summary(dataset, found))
         low, high = dataset.action_range()
         scale = 2 * dataset.actions[dataset.starts_transition].std(0) / np.where(high > low, high - low, 1)
         scale = np.ones(1, np.float32) if self.config.discrete else np.maximum(scale, 1e-3)
-        return {STORED[name]: array for name, array in vars(found).items()} | {'action_scale': scale}
+        return found.constants() | {'action_scale': scale}
+
+    @nn.nowrap
+    def migrate(self, constants: Mapping[str, Any]) -> dict[str, Any]:
+        return migrated(constants)
 
     @nn.nowrap
     def segments(self, dataset: Dataset, constants: Mapping[str, Any]) -> Segments:
@@ -81,7 +85,7 @@ class Scout(Agent):
     def request(self, draw: Draw) -> Request:
         first, last, skills = draw.segment()
         chunks = draw.ahead(jnp.arange(self.config.chunk_steps)[:, None]).T
-        states = {'segment_starts': first, 'segment_ends': last, 'chunk_ends': draw.ahead(self.config.chunk_steps)}
+        states = {'segment_starts': first, 'segment_ends': last, 'poses': draw.ahead(draw.geometric(ARM_DISCOUNT))}
         return Request(states, {'skills': skills}, chunks)
 
     def raw_state(self, observations: Array) -> Array:
@@ -118,9 +122,9 @@ class Scout(Agent):
     def neighbours(self, objects: Array, skills: Array) -> Array:
         """For objects (B, O), the soft count and offset of those near the moved one, which may block or support it."""
         found, features = self.skills, []
-        positions = jnp.take(found.unstandardize(objects), found.positions, axis=1, fill_value=0)
-        size = jnp.linalg.norm(jnp.take(found.object_std, found.positions, fill_value=0), axis=1).max()
-        offsets = (positions - jnp.take_along_axis(positions, skills[:, None, None], axis=1)) / size
+        positions = objects * found.position_fit[0] + found.position_fit[1]
+        positions = jnp.take(positions, found.positions, axis=1, fill_value=0)
+        offsets = positions - jnp.take_along_axis(positions, skills[:, None, None], axis=1)
         for radius in RADII:
             near = found.same_type[skills, :, None] * jnp.exp(-jnp.square(offsets / radius).sum(2, keepdims=True))
             features += [near.sum(1), (near * offsets / radius).sum(1)]
@@ -133,18 +137,35 @@ class Scout(Agent):
             features += [self.neighbours(x, skills) for x in (objects, outcomes)]
         return self.judge(*features, jax.nn.one_hot(skills, len(self.skills.masks)))
 
+    def offsets(self, states: Array, skills: Array, targets: Array) -> Array:
+        """How far the skill's object is from the arm and from its target, on a scale that is finest near 0."""
+        found = self.skills
+        (slope, intercept, error), objects = found.carry_fit, states[:, found.object_columns]
+        offsets = jnp.stack([slope * states[:, found.carriers] + intercept, targets[:, found.object_columns]], axis=1)
+        offsets = (offsets - objects[:, None]) / error
+        offsets = jnp.take_along_axis(offsets, found.controller_offsets[skills, None], axis=2, fill_value=0)
+        return jax.lax.collapse(jnp.arcsinh(offsets), 1)
+
+    def waypoint(self, state: Array, target: Array) -> Array:
+        """The raw state (D,) to head for on the route to a target. That is the target itself where it is in reach."""
+        found = self.skills
+        here, there = (jnp.square(found.cells - found.objects(x)).sum(1).argmin() for x in (state, target))
+        cell = found.waypoints[here, there]
+        return jnp.where(cell < 0, target, target.at[found.object_columns].set(found.unstandardize(found.cells[cell])))
+
     def action_chunk(self, observations: Array, skills: Array, targets: Array) -> Array:
         """π(s, k, target), of shape (B, chunk_steps, action_dim), for raw targets (B, D). Skill K moves the arm alone.
 
         The controller sees only the columns that the skill involves, so objects of one type share what it learns.
         """
-        count, masks = len(observations), self.skills.controller_targets
-        change = (targets - self.raw_state(observations)) * masks[skills]
+        count, masks, states = len(observations), self.skills.controller_targets, self.raw_state(observations)
+        change = (targets - states) * masks[skills]
         change /= self.skills.std if self.config.standardize else 1
         observations *= skills[:, None] < len(masks) - 1  # The arm alone must also work in states outside the data.
         columns = jnp.concatenate([observations.reshape(count, -1, masks.shape[1]), change[:, None]], axis=1)
         inputs = jnp.take_along_axis(columns, self.skills.controller_inputs[skills, None], axis=2, fill_value=0)
-        actions = self.controller(inputs.reshape(count, -1), jax.nn.one_hot(skills, len(masks)))
+        offsets = self.offsets(states, skills, targets)
+        actions = self.controller(inputs.reshape(count, -1), offsets, jax.nn.one_hot(skills, len(masks)))
         return actions.reshape(count, self.config.chunk_steps, -1)
 
     def controller_loss(self, batch: Batch) -> Array:
@@ -152,7 +173,7 @@ class Scout(Agent):
         config, s = self.config, batch['observations']
         arm_alone = jnp.arange(len(s)) % ARM_EVERY == ARM_EVERY - 1
         skills = jnp.where(arm_alone, len(self.skills.masks), batch['skills'])
-        targets = self.raw_state(jnp.where(arm_alone[:, None], batch['chunk_ends'], batch['segment_ends']))
+        targets = self.raw_state(jnp.where(arm_alone[:, None], batch['poses'], batch['segment_ends']))
         chunk, actions = self.action_chunk(s, skills, targets), batch['actions'] / self.constant('action_scale')
         error = optax.softmax_cross_entropy(chunk, actions) if config.discrete else jnp.abs(chunk - actions).mean(-1)
         return ((skills >= 0) * error.mean(1)).mean()
@@ -209,11 +230,11 @@ class Scout(Agent):
         objects, goal_objects, has_objects = found.objects(state), found.objects(goal), found.resting.any()
         new_goal = (memory.plan[0] == 0) | (memory.goal != goal).any()
         rest_steps = jnp.where(found.in_motion(memory.previous, state), 0, memory.rest_steps + 1)
-        rest_steps = jnp.where(new_goal, SETTLE_STEPS + 1, rest_steps)
+        rest_steps = jnp.where(new_goal, found.settle_steps + 1, rest_steps)
 
         change, error = (jnp.abs(objects - found.objects(x)).max() for x in (memory.start, memory.target))
         late = memory.elapsed + 1 >= found.durations[self.current_skill(memory)]
-        ended = ~new_goal & (rest_steps >= SETTLE_STEPS) & (late | (has_objects & (change > MIN_CHANGE)))
+        ended = ~new_goal & (rest_steps >= found.settle_steps) & (late | (has_objects & (change > MIN_CHANGE)))
         failed = ended & has_objects & (error > MIN_CHANGE)
         begins, remaining = new_goal | ended, jnp.append(memory.plan[1:], 0)
 
@@ -224,7 +245,7 @@ class Scout(Agent):
         needed = new_goal | (ended & ((error >= INVOLVED) | (remaining[0] == 0)))
         plan = replan(needed, objects, goal_objects, jnp.where(ended, remaining, memory.plan))
         outcome = found.unstandardize(self.outcomes(objects, goal_objects)[plan[0].astype(int) - 1])
-        elapsed = jnp.where(begins, -BACK_OFF_STEPS * failed, memory.elapsed + 1)
+        elapsed = jnp.where(begins, -found.back_off_steps * failed, memory.elapsed + 1)
         start = jnp.where(begins, state, memory.start)
         target = jnp.where(begins, state.at[found.object_columns].set(outcome), memory.target)
         return Memory(goal, state, rest_steps, elapsed, start, plan, target, jnp.roll(memory.chunk, -1, axis=0))
@@ -248,10 +269,10 @@ class Scout(Agent):
         """B is 1 here: the caller maps this over episodes."""
         found, state, goal = self.skills, self.raw_state(observations[0]), self.raw_goal(goals[0])
         now = self.advance_plan(ravel_pytree(self.empty_memory())[1](memory[0]), state, goal)
-        near = jnp.abs(self.goal_error(found.objects(state), found.objects(goal))) < GOAL_TOLERANCE
-        at_goal, backing_off = near.all() & (now.rest_steps >= SETTLE_STEPS), now.elapsed < 0
+        near = jnp.abs(self.goal_error(found.objects(state), found.objects(goal))) < found.goal_tolerance
+        at_goal, backing_off = near.all() & (now.rest_steps >= found.settle_steps), now.elapsed < 0
         skill = jnp.where(at_goal | backing_off, len(found.masks), self.current_skill(now))
-        target = jnp.select([at_goal, backing_off], [goal, found.home], now.target)
+        target = jnp.select([at_goal, backing_off], [goal, found.home], self.waypoint(state, now.target))
         chunk = self.action_chunk(observations, skill[None], target[None])[0] * self.constant('action_scale')
         now = now._replace(chunk=jnp.where(now.elapsed % self.config.chunk_steps > 0, now.chunk, chunk))
         return self.action_policy(now.chunk[:1]).sample(key, temperature), ravel_pytree(now)[0][None]
@@ -271,11 +292,12 @@ def get_config() -> ConfigDict:
         lr=3e-3,
         lr_schedule='cosine',
         batch_size=256,
+        standardize=True,
         weight_decay=0.7,  # On the feasibility model only.
         judge_hidden_dims=(64, 64),  # The feasibility model.
         judge_noise=0.03,  # Standard deviation of the noise on its standardised inputs.
         actor_hidden_dims=(192, 192, 192),  # The controller.
-        chunk_steps=4,  # Actions in a chunk, which is played open-loop.
+        chunk_steps=1,  # Actions in a chunk, which is played open-loop.
         subgoal_steps=25,  # Length of a skill segment, in data where no column rests.
         places=8,  # Typical targets of each skill that a plan may use, beside the goal.
         beam=512,  # States that the search keeps at each depth.
@@ -286,10 +308,9 @@ def get_config() -> ConfigDict:
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    # A maze has no objects. Its typical targets are the waypoints of a plan, so it needs more of them.
-    settings: dict[str, Any] = {} if data and data.manipulation else {'standardize': True, 'places': 32}
+    settings: dict[str, Any] = {}
     if preset != 'paper':
-        steps, episodes = (10_000, 100) if data and data.family == 'puzzle' else (20_000, 300)
+        steps, episodes = (10_000, 60) if data and data.family == 'puzzle' else (20_000, 200)
         settings |= {'train_steps': steps, 'log_interval': 1000, 'eval_interval': steps, 'eval_episodes': 10}
         return settings | {'dataset_episodes': episodes}
     return settings | {'train_steps': 100_000, 'eval_interval': 50_000}

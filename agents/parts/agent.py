@@ -114,6 +114,11 @@ class Agent(nn.Module):
         return {}
 
     @nn.nowrap
+    def migrate(self, constants: Mapping[str, Any]) -> dict[str, Any]:
+        """A checkpoint's constants, with any that `statistics` has gained since it was written."""
+        return dict(constants)
+
+    @nn.nowrap
     def segments(self, dataset: Dataset, constants: Mapping[str, Any]) -> Segments | None:
         """Labelled segments of the episodes, for `request` to read back with `draw.segment()`."""
         return None

@@ -1,1 +1,1 @@
-"""Scout's skill discovery and search."""
+"""What scout finds in a dataset, and how it searches."""

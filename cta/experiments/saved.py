@@ -24,7 +24,9 @@ def restore(learner: Learner, stored: Stored, origin: Path, optimizer: bool = Tr
     """The state in a checkpoint. Only a run that resumes needs the optimiser's."""
     if optimizer and weights.MARK in stored:
         raise UserError(f'{origin} holds weights alone, and cannot be resumed. Move it, and name it in --restore_path.')
-    like = jax.eval_shape(learner.init, stored['seed'], section(stored, 'constants'))
+    constants = learner.agent.migrate(section(stored, 'constants'))
+    like = jax.eval_shape(learner.init, stored['seed'], constants)
+    stored = {**stored, **{f'constants/{name}': x for name, x in constants.items()}}
     return from_arrays(stored, like if optimizer else like._replace(optimizer=None), str(origin))
 
 

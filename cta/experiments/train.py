@@ -192,7 +192,8 @@ def _evaluate(
 ) -> None:
     assert evaluator
     stored, evaluation = run.checkpoints.load(step), experiment.evaluation
-    parts = {part: section(stored, part) for part in ('params', 'fixed', 'constants')}
+    parts = {part: section(stored, part) for part in ('params', 'fixed')}
+    parts['constants'] = learner.agent.migrate(section(stored, 'constants'))
     state = State(step, stored['seed'], optimizer=None, **parts)
     policy, seed = Policy(learner, state, experiment.eval_on_cpu), int(state.seed)
     starts = record.evaluation_seed(read_flags(run.folder), seed, step)

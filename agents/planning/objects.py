@@ -1,0 +1,126 @@
+"""Find the objects among a dataset's resting columns. An object column keeps its value until a skill sets another."""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import rankdata
+
+from agents.planning.rest import rests
+from agents.planning.skill_set import SkillSet
+from utils.data.dataset import Dataset
+
+INVOLVED = 0.05  # A segment involves a column that ranges over more standard deviations than this, and than its noise.
+MIN_CHANGE = 0.3  # A change of fewer standard deviations is no outcome.
+MIN_COUNT = 5  # What happens less often than this is not learned from.
+FOLLOWS = 0.6  # One column follows another if their changes correlate by more than this.
+
+
+def starts(dataset: Dataset, last: np.ndarray) -> np.ndarray:
+    """A segment starts where the one before it ends, or else where its episode starts."""
+    episode_starts = np.append(0, dataset.last_rows + 1)[np.searchsorted(dataset.last_rows, last)]
+    return np.maximum(episode_starts, np.append(0, last)[:-1])
+
+
+def involved(dataset: Dataset, found: SkillSet, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """A mask (segments, D) of the columns that move between the time steps `first` and `last`."""
+    states, bounds = dataset.observations, np.column_stack([first, last]).ravel()
+    low, high = (extreme(extreme.reduceat(states, bounds)[::2], states[last]) for extreme in (np.minimum, np.maximum))
+    return np.asarray(high - low > np.maximum(INVOLVED * found.std, 2 * found.tolerance))
+
+
+def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
+    """`rest` with the object columns: their scales, which are binary, which form one object, and what carries them."""
+    rest_first, rest_last = rests(dataset, rest)
+    last = (rest_first + 2 * rest.settle_steps)[rest_first + 2 * rest.settle_steps <= rest_last]
+    first = starts(dataset, last)
+    moved, before, after = involved(dataset, rest, first, last), *dataset.observations[[first, last]]
+    # A spring or a velocity is back where it was once everything has settled.
+    outcomes = (np.abs(after - before) > MIN_CHANGE * rest.std).sum(0)
+    columns = np.flatnonzero(rest.resting & (outcomes >= np.maximum(MIN_COUNT, 0.02 * moved.sum(0))))
+    if not len(columns):
+        return None
+    binary, sums = _two_values(np.concatenate([after, dataset.observations[dataset.sampled_rows]]), rest.tolerance)
+    columns = columns[binary[columns] | ~_always_moves(moved[:, columns])]
+
+    # Continuous columns are one object if they mostly move together. Binary ones must always flip together.
+    binary = binary[columns]
+    labels = connected_components(_overlap(moved[:, columns]) > np.where(binary | binary[:, None], 0.99, 0.5))[1]
+    same_object = labels == labels[:, None]
+
+    # Of an object that the arm carries, only the columns that follow the arm can be steered. A cube's angle cannot.
+    carriers, fit = _carriers(dataset, rest, columns)
+    fit[0, binary] = 0
+    free = [_goes_anywhere(before[moved[:, i], i], after[moved[:, i], i]) for i in columns]
+    kept = np.where(same_object @ (fit[0] != 0), fit[0] != 0, free & (outcomes > moved.sum(0) / 3)[columns])
+    if not kept.any():
+        return None
+    columns = columns[kept]
+    found = SkillSet(**vars(rest), object_columns=columns, carriers=carriers[kept], carry_fit=fit[:, kept])
+    found.object_mean, found.object_std = after.mean(0)[columns], np.maximum(after.std(0), rest.std / 4)[columns]
+    found.binary, found.same_object = binary[kept], same_object[kept][:, kept]
+    found.binary_sum = (sums[columns] - 2 * found.object_mean) / found.object_std
+    return found
+
+
+def _two_values(states: np.ndarray, tolerance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each column is always at one of two values, up to its noise, and the sum of those two."""
+    upper = 2 * states > states.min(0) + states.max(0)
+    low, high = (np.where(side, states, 0).sum(0, float) / side.sum(0).clip(1) for side in (~upper, upper))
+    return (np.abs(states - np.where(upper, high, low)) <= tolerance).mean(0) > 0.999, low + high
+
+
+def _overlap(moved: np.ndarray) -> np.ndarray:
+    """For each two columns, the share of the segments that involve either in which both move."""
+    both = moved.T.astype(float) @ moved
+    return np.asarray(both / (both.diagonal() + both.diagonal()[:, None] - both))
+
+
+def _always_moves(moved: np.ndarray) -> np.ndarray:
+    """Among several objects, a column that moves with each of them is a sensor of the arm's, such as that of touch."""
+    follows = moved.T.astype(float) @ moved > 0.5 * moved.sum(0)  # [i, j]: where j moves, i mostly does too.
+    return np.asarray(follows.all(1) & (_overlap(moved) < 0.2).any() & (moved[moved.any(1)].mean(0) > 0.8))
+
+
+def _goes_anywhere(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether a column's value after a change depends little on that before, unlike that of a drifting angle."""
+    unrelated = np.random.default_rng(0).permutation(before)
+    return bool(np.abs(after - before).mean() > 0.5 * np.abs(after - unrelated).mean())
+
+
+def _carriers(dataset: Dataset, rest: SkillSet, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `columns`, the arm's column that it follows while it moves, and the line that it follows.
+
+    The line is a slope, an intercept and a typical error. For a column that follows none, it is flat.
+    """
+    (states, next_states), arm = dataset.observations[dataset.sampled_rows + [[0], [1]]], np.flatnonzero(~rest.resting)
+    steps, carriers = next_states - states, np.zeros(len(columns), int)
+    fit = np.array([np.zeros(len(columns)), states[:, columns].mean(0), rest.std[columns]])
+    for i, column in enumerate(columns):
+        speeds = np.abs(steps[:, column])
+        moving = speeds > rest.tolerance[column]
+        if len(arm) == 0 or moving.sum() < 4 * MIN_COUNT:
+            continue
+        carried = speeds >= np.median(speeds[moving])  # Slower steps are mostly jostling.
+        correlations = correlation(rankdata(steps[carried][:, [*arm, column]], axis=0))[-1, :-1]
+        carriers[i] = arm[correlations.argmax()]
+        x, y = states[carried][:, [carriers[i], column]].T.astype(float)
+        if correlations.max() > FOLLOWS and (line := _line(x, y)):
+            fit[:, i] = *line[:2], max(line[2], 2 * rest.tolerance[column])
+    return carriers, fit
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float] | None:
+    """Slope, intercept and typical error, with drops and bumps left out. None unless x tells much about y."""
+    inliers = np.ones(len(y), bool)
+    for _ in range(5):
+        design = np.column_stack([x - x.mean(), np.ones(len(x))])
+        slope, centre = np.linalg.lstsq(design[inliers], y[inliers])[0]
+        errors = np.abs(y - design @ [slope, centre])
+        inliers = errors <= 3 * np.median(errors)
+    useful = np.median(errors) < 0.5 * np.median(np.abs(y - np.median(y)))
+    return (slope, centre - slope * x.mean(), 3 * np.median(errors)) if useful else None
+
+
+def correlation(table: np.ndarray) -> np.ndarray:
+    """The absolute correlations (columns, columns) of a table. Those of a constant column are 0."""
+    with np.errstate(invalid='ignore', divide='ignore'):
+        return np.atleast_2d(np.nan_to_num(np.abs(np.corrcoef(table, rowvar=False))))

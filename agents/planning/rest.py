@@ -1,0 +1,65 @@
+"""Which columns of a dataset rest, how noisy their sensors are, and when all of them are still."""
+
+import numpy as np
+
+from agents.planning.skill_set import SkillSet
+from utils.data.dataset import Dataset, chunks
+
+WINDOW = 10  # Steps over which a column must be still to count as resting.
+RESOLUTION = 0.01  # Even without noise, a step of less than this many standard deviations is no motion.
+NOISE_BOUND = 6  # Two readings of a still sensor differ by this many of its standard deviations once in 45,000 steps.
+
+
+def find_rest(dataset: Dataset) -> SkillSet:
+    """`std`, `tolerance`, `resting` and `home`, and the times that follow from how long a typical rest lasts."""
+    states, steps, std = dataset.observations, dataset.sampled_rows, dataset.moments()[1]
+    varies, std = std > 0, np.where(std > 0, std, 1)
+    starts = steps[steps + WINDOW + 2 <= dataset.episode_ends(steps)]
+    actions = np.concatenate([dataset.actions[starts + WINDOW + i].reshape(len(starts), -1) for i in (0, 1)], axis=1)
+    found = SkillSet(std=std, tolerance=RESOLUTION * std, resting=~varies)
+    for column in np.flatnonzero(varies & (len(starts) > 0)):
+        windows = states[starts[:, None] + np.arange(WINDOW + 3), column]
+        found.tolerance[column] = max(found.tolerance[column], NOISE_BOUND * _sensor_noise(windows))
+        found.resting[column] = _rests(windows, actions, found.tolerance[column])
+    still = steps[~found.in_motion(states[steps], states[steps + 1])]
+    found.home = np.median(states[still if len(still) else steps], axis=0)
+
+    lengths = np.diff(rests(dataset, found), axis=0)[0]
+    typical = np.quantile(lengths, 0.5, weights=lengths, method='inverted_cdf') if len(lengths) else 0
+    found.settle_steps, found.back_off_steps = max(round(typical / 8), 1), max(round(typical / 2), 1)
+    return found
+
+
+def rests(dataset: Dataset, found: SkillSet) -> np.ndarray:
+    """The first and the last time step (2, any) of each rest that follows a motion in its episode."""
+    states = dataset.observations
+    moving = [found.in_motion(states[start : start + len(after)], after) for start, after in chunks(states[1:])]
+    first = np.flatnonzero(np.concatenate(moving) & dataset.starts_transition[:-1]) + 1
+    last = np.minimum(np.append(first[1:] - 1, len(states)), dataset.episode_ends(first))
+    return np.array([first, last])[:, last > first]
+
+
+def _sensor_noise(windows: np.ndarray) -> float:
+    """The standard deviation of a reading, from the middle step of the twentieth of windows that are stillest.
+
+    That step has no say in which windows are stillest, or the choice would make the noise look smaller than it is.
+    """
+    middle = WINDOW // 2
+    spread = np.ptp(np.delete(windows, [middle, middle + 1], axis=1), axis=1)
+    stillest = windows[spread <= np.quantile(spread, 0.05)]
+    return float(np.median(np.abs(stillest[:, middle + 1] - stillest[:, middle]))) / (0.6745 * 2**0.5)
+
+
+def _rests(windows: np.ndarray, actions: np.ndarray, tolerance: float) -> bool:
+    """A resting column is either still or clearly moving, and the actions alone do not say when it starts to move.
+
+    An arm's column fails one test or the other: it slows down by degrees, or else it obeys the actions at any time.
+    """
+    spread = np.ptp(windows[:, : WINDOW + 1], axis=1)
+    still = spread <= tolerance
+    if still.mean() < 0.05 or still.sum() < 0.5 * (spread <= 10 * tolerance).sum():
+        return False
+    change = windows[still, -1] - windows[still, WINDOW]
+    bound = max(np.quantile(np.abs(change), 0.99), tolerance)  # A rare jump must not decide.
+    change, actions = (x - x.mean(0) for x in (change.clip(-bound, bound), actions[still]))
+    return bool(np.square(actions @ np.linalg.lstsq(actions, change)[0]).sum() <= 0.4 * np.square(change).sum())
