@@ -5,11 +5,12 @@ import warnings
 import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.sparse.csgraph import dijkstra
-from scipy.spatial import KDTree, distance_matrix
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 CELLS, CLUSTERED_STATES = 1024, 30_000
 JUMP = 10  # A step that is this many times as long as most is a jump, which no action explains.
-DETOUR = 20  # How much dearer an edge is that the data only takes backward, or that leads to where jumps start.
+BACKWARD, RISKY = 20, 1000  # How much dearer an edge is if the data only takes it backward, or jumps start near it.
 
 
 def find_routes(states: np.ndarray, next_states: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
@@ -25,11 +26,11 @@ def find_routes(states: np.ndarray, next_states: np.ndarray, reach: float) -> tu
     step_lengths = np.linalg.norm(next_states - states, axis=1)
     jumps = step_lengths > JUMP * np.quantile(step_lengths, 0.9)
 
-    taken, lengths = np.zeros((len(cells), len(cells)), bool), distance_matrix(cells, cells)
+    taken, lengths = np.zeros((len(cells), len(cells)), bool), cdist(cells, cells)
     taken[here[~jumps], there[~jumps]] = True
-    costs = lengths * np.select([taken, taken.T], [1, DETOUR])
-    risky = (lengths[here[jumps]] <= reach / 2).any(0)
-    costs[:, risky] *= DETOUR
+    costs = lengths * np.select([taken, taken.T], [1, BACKWARD])
+    risky = (lengths[np.unique(here[jumps])] <= reach).any(0)
+    costs[:, risky] *= RISKY
     following = dijkstra(costs.T, return_predecessors=True)[1].T  # [start, target]. It is negative at a route's end.
 
     waypoints, targets = np.indices(taken.shape)

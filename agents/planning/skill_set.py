@@ -74,7 +74,7 @@ def migrated(constants: Mapping[str, Any]) -> dict[str, Any]:
     if 'tolerance' in constants:
         return dict(constants)
     mean, std, masks, positions = (constants[key] for key in ('thing_centre', 'thing_scale', 'kinds', 'bodies'))
-    size = np.linalg.norm(np.append(std, 0)[positions], axis=1).max() * 0.15 / 0.7 or 1
+    size = np.linalg.norm(np.pad(std, (0, 1))[positions], axis=1).max() * 0.15 / 0.7 or 1
     fixed = SkillSet(tolerance=0.01 * constants['spread'], settle_steps=5, back_off_steps=12, goal_tolerance=0.15)
     widest = (masks * masks.sum(1, keepdims=True)).argmax(0)  # An object is the most that one skill moves.
     labels = np.where(constants['switches'], -1 - np.arange(len(std)), widest)

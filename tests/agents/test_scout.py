@@ -8,7 +8,7 @@ import pytest
 import small
 
 import cta
-from agents.planning.skills import SkillSet
+from agents.planning.skill_set import SkillSet
 from utils.environments.episodes import Episode
 from utils.environments.evaluation import Evaluator
 from utils.training.learner import Learner
@@ -76,8 +76,10 @@ def test_at_the_goal_it_leaves_the_lights_alone_and_takes_the_finger_there_too(r
 
 def test_after_a_skill_that_fails_the_finger_backs_off_and_then_tries_again(run):
     policy, stuck, goal = cta.load(run), np.array([-1, 0, 0, 0, 0]), np.array([-1, 0, 1, 0, 0])
-    sideways = np.array([policy.act(stuck, goal)[0] for _ in range(36)]).reshape(3, 12).mean(1)
-    assert (np.abs(sideways) > 0.3).tolist() == [False, True, False]
+    found = SkillSet.load(policy.state.constants.__getitem__)
+    trying = int(found.durations[found.masks[:, 0].argmax()])
+    phases = [[policy.act(stuck, goal)[0] for _ in range(steps)] for steps in (trying, found.back_off_steps, trying)]
+    assert [abs(np.mean(sideways)) > 0.3 for sideways in phases] == [False, True, False]
 
 
 def test_a_run_that_lacks_what_the_code_now_measures_is_refused(run):

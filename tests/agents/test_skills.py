@@ -46,24 +46,25 @@ def test_objects_are_what_skills_set_and_not_what_wanders_drifts_or_springs_back
 
 
 def test_each_skill_is_given_its_own_columns(found):
-    assert found.masks.tolist() == [PRESS, SLIDE]
+    assert found.masks.tolist() == [SLIDE, PRESS]
     inputs = [
         [column for column in columns if column not in (CONSTANT, 6)] for columns in found.controller_inputs.tolist()
     ]
-    assert inputs == [[ARM, SPRING, SWITCH], [ARM, BLOCK, ANGLE], [ARM]]
-    assert found.candidate_skills.tolist() == [0, 1, 1, 1, 1]
+    assert inputs == [[ARM, BLOCK, ANGLE], [ARM, SWITCH, SPRING], [ARM]]
+    assert found.candidate_skills.tolist() == [0, 0, 0, 0, 1]
 
 
 def test_a_segment_ends_once_the_objects_have_settled_and_outliers_have_no_skill(found):
     cut = skills.segments(dataset(['sp', 'p.sb', '.']), found)
     assert np.transpose(cut).tolist() == [
-        [0, 18, 1],
-        [18, 46, 0],
-        [46, 59, -1],  # The end of an episode.
-        [60, 76, 0],
-        [76, 138, -1],  # Too slow.
-        [138, 168, -1],  # Both at once, which is rare.
-        [168, 179, -1],
+        [0, 17, 0],
+        [17, 45, 1],
+        [45, 59, -1],  # The end of an episode.
+        [60, 75, 1],
+        [75, 95, -1],  # The start of a segment that took too long.
+        [95, 137, 0],
+        [137, 167, -1],  # Both at once, which is rare.
+        [167, 179, -1],
         [180, 209, -1],
     ]
 
@@ -115,10 +116,10 @@ def test_a_binary_value_that_a_skill_never_starts_from_forbids_it(found):
     data = dataset(['spps'] * 120)
     on = data.observations[:, SWITCH].reshape(120, -1)
     on[:] = on == on[:, :1]
-    assert np.argwhere(skills.discover(data, num_targets=1, stride=25).forbidden).tolist() == [[1, 1, 0]]
+    assert np.argwhere(skills.discover(data, num_targets=1, stride=25).forbidden).tolist() == [[0, 1, 0]]
 
 
 def test_objects_that_change_in_countless_combinations_are_refused():
     states = np.random.default_rng(0).integers(2, size=(500, 20)).repeat(30, axis=0).astype(np.float32)
     with pytest.raises(UserError, match='up to 100 skills'):
-        skills.discover(Dataset('lamps', states, states, np.array([len(states) - 1])), num_targets=1, stride=25)
+        skills.discover(Dataset('lamps', states, 0 * states, np.array([len(states) - 1])), num_targets=1, stride=25)

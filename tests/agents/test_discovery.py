@@ -1,0 +1,108 @@
+"""What scout finds does not depend on how the data was logged."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import table
+from table import BLOCKS, SWITCH
+
+from agents.planning.routes import find_routes
+from agents.planning.skills import discover, segments
+from agents.planning.summary import summary
+from utils.data.dataset import Dataset
+
+PLAY = table.play(30)
+
+
+def structure(data, names=None):
+    """The objects, each skill with its segments, and each carried column's carrier, by the columns' original names."""
+    found, names = discover(data, 4, 25), np.arange(10) if names is None else names
+    columns, cut = names[found.object_columns], segments(data, found)
+    return {
+        'objects': sorted({tuple(sorted(columns[mask].tolist())) for mask in found.same_object}),
+        'skills': {tuple(sorted(columns[x].tolist())): cut.last_rows[cut.labels == k] for k, x in enumerate(found.masks)},
+        'carriers': dict(zip(columns[~found.binary], names[found.carriers[~found.binary]], strict=True)),
+        'binary': columns[found.binary].tolist(),
+        'alike': found.same_type.sum(),
+    }
+
+
+def test_the_objects_are_the_blocks_and_the_switch():
+    found = structure(PLAY)
+    assert found['objects'] == sorted(found['skills']) == [(2, 3), (4, 5), (SWITCH,)]
+    assert (found['carriers'], found['binary'], found['alike']) == ({2: 0, 3: 1, 4: 0, 5: 1}, [SWITCH], 2)
+
+
+@pytest.mark.parametrize('seed', range(3))
+@pytest.mark.parametrize('noise', [0, 1e-6, 1e-3, 5e-3])
+def test_shuffled_columns_other_units_and_sensor_noise_give_the_same_structure(seed, noise):
+    random, states = np.random.default_rng(seed), PLAY.observations
+    order, gain = random.permutation(10), 10 ** random.uniform(-3, 3, 10)
+    states = (states + random.normal(0, 5, 10) + noise * states.std(0) * random.normal(size=states.shape)) * gain
+    found, clean = structure(dataclasses.replace(PLAY, observations=np.float32(states[:, order])), order), structure(PLAY)
+    skills, clean_skills = found.pop('skills'), clean.pop('skills')
+    assert (found, skills.keys()) == (clean, clean_skills.keys())
+    for skill, ends in clean_skills.items():
+        assert len(np.setxor1d(ends, skills[skill])) <= 0.05 * len(ends)
+
+
+def test_blocks_in_different_units_and_orders_get_their_inputs_and_positions_in_common_ones():
+    order, gain = np.array([0, 1, 2, 3, 5, 4, 6, 7, 8, 9]), np.array([1, 1, 1, 1, 100, 0.01, 1, 1, 1, 1])
+    data = dataclasses.replace(PLAY, observations=np.float32((PLAY.observations + np.arange(10)) * gain)[:, order])
+    found = discover(data, 4, 25)
+    assert sorted(order[inputs[2:4]].tolist() for inputs in found.controller_inputs[:2]) == BLOCKS
+    both_there = np.float32((np.tile([0.7, -0.4], 5) + np.arange(10)) * gain)[order]
+    positions = found.objects(both_there) * found.position_fit[0] + found.position_fit[1]
+    np.testing.assert_allclose(*positions[found.positions[:2]], atol=0.01)
+
+
+def test_a_skill_in_one_percent_of_the_data_is_kept_and_a_commoner_accident_is_not():
+    data = table.play(p_switch=0.01, p_knock=0.05)
+    skills = structure(data)['skills']
+    assert sorted(skills) == [(2, 3), (4, 5), (SWITCH,)]
+    assert 0.005 < len(skills[SWITCH,]) / (60 * 20) <= 0.015
+
+
+def test_waiting_times_follow_the_rate_of_the_log():
+    slow, fast = discover(table.play(10, slowness=4), 4, 25), discover(PLAY, 4, 25)
+    assert (slow.settle_steps, slow.back_off_steps) == pytest.approx((4 * fast.settle_steps, 4 * fast.back_off_steps), 0.1)
+
+
+def test_a_goal_that_names_no_object_is_reached_by_a_route():
+    assert discover(PLAY, 4, 25, goal_columns=BLOCKS[0]).object_columns.tolist() == [2, 3, 4, 5, SWITCH]
+    found = discover(PLAY, 4, 25, goal_columns=table.HAND)
+    assert (found.object_columns.tolist(), len(found.cells)) == (table.HAND, 1024)
+
+
+def test_the_summary_gives_objects_skills_and_coverage_and_says_when_the_data_does_not_suit():
+    text = summary(PLAY, discover(PLAY, 4, 25))
+    assert text.startswith('Objects: 3, in columns [2, 3], [4, 5], [8].\nSkills: 3, which cover 9')
+    assert 'does not suit' not in text
+    idle = PLAY.observations.reshape(30, -1, 10).copy()
+    idle[:, 128:, 2:] = idle[:, 127:128, 2:]
+    idle = dataclasses.replace(PLAY, observations=idle.reshape(-1, 10))
+    assert 'does not suit' in summary(idle, discover(idle, 4, 25))
+    actions = np.float32(np.random.default_rng(0).normal(size=(500, 6)))
+    walk = Dataset('walk', actions.cumsum(0) - actions, actions, np.array([499]))
+    assert '--goal_columns' in summary(walk, discover(walk, 4, 25))
+
+
+def follow(states, next_states, start, target):
+    cells, waypoints = find_routes(states, next_states, reach=0.5)
+    here, there = (np.linalg.norm(cells - x, axis=1).argmin() for x in (start, target))
+    route = []
+    while (here := waypoints[here, there]) >= 0:
+        route.append(cells[here])
+    return np.array(route)
+
+
+def test_a_route_goes_round_a_wall_and_takes_the_long_way_past_a_jump():
+    angles = np.linspace(0, 2 * np.pi, 201)
+    ring = 3 * np.column_stack([np.cos(angles), np.sin(angles)])
+    states, next_states = np.concatenate([ring[:-1], ring[1:]]), np.concatenate([ring[1:], ring[:-1]])
+    short = follow(states, next_states, ring[0], ring[80])
+    assert len(short) > 5
+    assert (short[:, 1] > 0).all()
+    long = follow(np.array([*states, ring[40]]), np.array([*next_states, ring[80]]), ring[0], ring[80])
+    assert long[:, 1].min() < -2.9
