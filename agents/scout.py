@@ -181,14 +181,19 @@ class Scout(Agent):
     def feasibility_loss(self, batch: Batch, key: Array) -> Array:
         """mean 1[k ≥ 0]·(softplus(−f(o, k, o')) + softplus(f(o, k⁻, o⁻))), with Gaussian noise on the objects.
 
-        Negatives resemble what the search tries: another sample's outcome, under its own skill or a random one.
+        Negatives resemble what the search tries: another sample's outcome, under its own skill or a random one. One in
+        three is instead the sample itself with one column of its outcome moved, which shows where the data ends.
         """
-        skills, known, (skill_key, noise_key) = batch['skills'], batch['skills'] >= 0, jax.random.split(key)
+        skills, known, turn = batch['skills'], batch['skills'] >= 0, jnp.arange(len(batch['skills'])) % 3
+        skill_key, column_key, shift_key, noise_key = jax.random.split(key, 4)
         before, after = (self.skills.objects(self.raw_state(batch[x])) for x in ('segment_starts', 'segment_ends'))
         random = jax.random.randint(skill_key, skills.shape, 0, len(self.skills.masks))
-        negatives = jnp.where(jnp.roll(known, 1) & (jnp.arange(len(skills)) % 2 == 0), jnp.roll(skills, 1), random)
+        negatives = jnp.select([turn == 0, (turn == 1) & jnp.roll(known, 1)], [skills, jnp.roll(skills, 1)], random)
+        column = jax.random.categorical(column_key, jnp.log(self.skills.masks[skills]))
+        shifted = after + jax.nn.one_hot(column, after.shape[1]) * jax.random.normal(shift_key, after.shape)
+        wrong = jnp.where(turn[:, None] == 0, shifted, jnp.roll(after, 1, axis=0))
         before, skills = jnp.tile(before, (2, 1)), jnp.append(skills, negatives)
-        after = self.apply_skill(before, skills, jnp.concatenate([after, jnp.roll(after, 1, axis=0)]))
+        after = self.apply_skill(before, skills, jnp.concatenate([after, wrong]))
         noise = self.config.judge_noise * jax.random.normal(noise_key, (2, *before.shape))
         positive, negative = self.feasibility(before + noise[0], skills, after + noise.sum(0)).reshape(2, -1)
         return (known * (jax.nn.softplus(-positive) + jax.nn.softplus(negative))).mean()

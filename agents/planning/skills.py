@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.cluster.vq import kmeans
+from scipy.cluster.vq import kmeans, vq
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from agents.planning.objects import FOLLOWS, MIN_CHANGE, MIN_COUNT, correlation, find_objects, involved, starts
 from agents.planning.rest import find_rest, rests
@@ -20,7 +21,7 @@ from utils.data.sampler import Segments
 from utils.errors import UserError
 
 RARE = 0.003  # A smaller share of the segments makes no skill.
-SLOW = 1.3  # A segment keeps only its last steps, up to this many times its skill's median duration.
+SLOW = 1.3  # A segment that takes this many times its skill's median began with something else. Only its end is kept.
 NEVER = 0.05  # A binary value forbids a skill that starts from it less than this fraction of the expected times.
 GOAL_TOLERANCE = 0.15  # In standard deviations.
 MAX_SKILLS, CLUSTERED_SEGMENTS, ROUTED_STEPS = 100, 2000, 300_000
@@ -42,6 +43,9 @@ def discover(dataset: Dataset, num_targets: int, stride: int, goal_columns: Sequ
     moved = involved(dataset, found, first, last) | ~found.resting.any()
     usual = np.array([moved[member].mean(0) > 0.5 for member in members])
     found.masks = usual[:, found.object_columns]
+    for mask, member in zip(found.masks, members, strict=True):
+        if not found.same_object[mask][:, mask].all():  # What is taken along changes in some columns, and is jostled.
+            mask &= (np.abs(after - before)[member] > MIN_CHANGE).mean(0) > 0.5
     found.durations = np.array([np.median((last - first)[member]) for member in members])
     values = np.stack([2 * before < found.binary_sum, 2 * before > found.binary_sum], axis=-1)
     expected = np.array([member.sum() * values.mean(0) for member in members])
@@ -61,8 +65,9 @@ def segments(dataset: Dataset, found: SkillSet) -> Segments:
     before, after = found.objects(dataset.observations[[first, last]])
     known = {pattern.tobytes(): skill for skill, pattern in enumerate(found.masks @ found.same_object)}
     skills = np.array([known.get(pattern.tobytes(), -1) for pattern in _patterns(found, after - before)], int)
-    begins = last - np.ceil(SLOW * found.durations[skills]).astype(int)
-    ends = np.unique(np.concatenate([last, dataset.last_rows, begins[(begins > first) & (skills >= 0)]]))
+    slow = (last - first > SLOW * found.durations[skills]) & (skills >= 0)
+    begins = last - np.ceil(found.durations[skills] / 2).astype(int)
+    ends = np.unique(np.concatenate([last, dataset.last_rows, begins[slow]]))
     labels = np.full(len(ends), -1, np.int32)
     labels[np.searchsorted(ends, last)] = skills
     return Segments(starts(dataset, ends).astype(np.int32), ends.astype(np.int32), labels)
@@ -166,10 +171,12 @@ def _pack(masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 
 def _candidates(moved: np.ndarray, outcomes: list[np.ndarray], num_targets: int) -> Iterator[tuple[int, bool, Any]]:
-    """Each skill with the goal as its target, and with the outcomes in the data that are nearest to k-means centres."""
+    """Each skill with the goal as its target, and with the most typical outcome in each of a few k-means clusters."""
     for skill, seen in enumerate(outcomes):
         yield skill, True, seen[0]
         if num_targets and moved[skill].any():
             sample = seen[:: -(-len(seen) // CLUSTERED_SEGMENTS)] * moved[skill]
-            for centre in kmeans(sample, min(num_targets, len(sample)), iter=3, rng=0)[0]:
-                yield skill, False, sample[np.square(sample - centre).sum(1).argmin()]
+            clusters = vq(sample, kmeans(sample, min(num_targets, len(sample)), iter=3, rng=0)[0])[0]
+            for cluster in np.unique(clusters):
+                points = sample[clusters == cluster]
+                yield skill, False, points[np.quantile(cdist(points, points), 0.25, axis=1).argmin()]
