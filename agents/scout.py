@@ -181,18 +181,19 @@ class Scout(Agent):
     def feasibility_loss(self, batch: Batch, key: Array) -> Array:
         """mean 1[k ≥ 0]·(softplus(−f(o, k, o')) + softplus(f(o, k⁻, o⁻))), with Gaussian noise on the objects.
 
-        Negatives resemble what the search tries: another sample's outcome, under its own skill or a random one. One in
-        three is instead the sample itself with one column of its outcome moved, which shows where the data ends.
+        Negatives resemble what the search tries: another sample's outcome, under its own skill or a random one. A skill
+        that takes one object along with another also has as negatives its own outcomes with one of them left behind.
         """
-        skills, known, turn = batch['skills'], batch['skills'] >= 0, jnp.arange(len(batch['skills'])) % 3
-        skill_key, column_key, shift_key, noise_key = jax.random.split(key, 4)
-        before, after = (self.skills.objects(self.raw_state(batch[x])) for x in ('segment_starts', 'segment_ends'))
-        random = jax.random.randint(skill_key, skills.shape, 0, len(self.skills.masks))
-        negatives = jnp.select([turn == 0, (turn == 1) & jnp.roll(known, 1)], [skills, jnp.roll(skills, 1)], random)
-        column = jax.random.categorical(column_key, jnp.log(self.skills.masks[skills]))
-        shifted = after + jax.nn.one_hot(column, after.shape[1]) * jax.random.normal(shift_key, after.shape)
-        wrong = jnp.where(turn[:, None] == 0, shifted, jnp.roll(after, 1, axis=0))
-        before, skills = jnp.tile(before, (2, 1)), jnp.append(skills, negatives)
+        found, skills, known = self.skills, batch['skills'], batch['skills'] >= 0
+        (skill_key, object_key, noise_key), turn = jax.random.split(key, 3), jnp.arange(len(skills)) % 4
+        before, after = (found.objects(self.raw_state(batch[x])) for x in ('segment_starts', 'segment_ends'))
+        random = jax.random.randint(skill_key, skills.shape, 0, len(found.masks))
+        negatives = jnp.where(jnp.roll(known, 1) & (turn % 2 == 0), jnp.roll(skills, 1), random)
+        moved = found.masks[skills] & ~found.binary
+        left = found.same_object[jax.random.categorical(object_key, jnp.log(moved))]
+        partial = (moved & ~left).any(1) & (turn < 2)
+        wrong = jnp.where(partial[:, None], jnp.where(left, before, after), jnp.roll(after, 1, axis=0))
+        before, skills = jnp.tile(before, (2, 1)), jnp.append(skills, jnp.where(partial, skills, negatives))
         after = self.apply_skill(before, skills, jnp.concatenate([after, wrong]))
         noise = self.config.judge_noise * jax.random.normal(noise_key, (2, *before.shape))
         positive, negative = self.feasibility(before + noise[0], skills, after + noise.sum(0)).reshape(2, -1)
@@ -313,9 +314,8 @@ def get_config() -> ConfigDict:
 
 
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    if preset != 'paper':
-        steps, episodes = (10_000, 60) if data and data.family == 'puzzle' else (20_000, 200)
-        settings |= {'train_steps': steps, 'log_interval': 1000, 'eval_interval': steps, 'eval_episodes': 10}
-        return settings | {'dataset_episodes': episodes}
-    return settings | {'train_steps': 100_000, 'eval_interval': 50_000}
+    if preset == 'paper':
+        return {'train_steps': 100_000, 'eval_interval': 50_000}
+    episodes = round(300_000 / (data.episode_rows - 1)) if data else 300
+    settings = {'train_steps': 20_000, 'log_interval': 1000, 'eval_interval': 20_000, 'eval_episodes': 10}
+    return settings | {'dataset_episodes': episodes}
