@@ -280,7 +280,8 @@ class Scout(Agent):
         skill = jnp.where(at_goal | backing_off, len(found.masks), self.current_skill(now))
         target = jnp.select([at_goal, backing_off], [goal, found.home], self.waypoint(state, now.target))
         chunk = self.action_chunk(observations, skill[None], target[None])[0] * self.constant('action_scale')
-        now = now._replace(chunk=jnp.where(now.elapsed % self.config.chunk_steps > 0, now.chunk, chunk))
+        played = jnp.minimum(self.config.chunk_steps, found.open_loop_steps)
+        now = now._replace(chunk=jnp.where(now.elapsed % played > 0, now.chunk, chunk))
         return self.action_policy(now.chunk[:1]).sample(key, temperature), ravel_pytree(now)[0][None]
 
     @nn.nowrap
@@ -303,7 +304,7 @@ def get_config() -> ConfigDict:
         judge_hidden_dims=(64, 64),  # The feasibility model.
         judge_noise=0.03,  # Standard deviation of the noise on its standardised inputs.
         actor_hidden_dims=(192, 192, 192),  # The controller.
-        chunk_steps=1,  # Actions in a chunk, which is played open-loop.
+        chunk_steps=4,  # Actions in a chunk. Where the data changes fast, only its first few are played.
         subgoal_steps=25,  # Length of a skill segment, in data where no column rests.
         places=8,  # Typical targets of each skill that a plan may use, beside the goal.
         beam=512,  # States that the search keeps at each depth.

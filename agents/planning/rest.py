@@ -26,7 +26,8 @@ def find_rest(dataset: Dataset) -> SkillSet:
 
     lengths = np.diff(rests(dataset, found), axis=0)[0]
     typical = np.quantile(lengths, 0.5, weights=lengths, method='inverted_cdf') if len(lengths) else 0
-    found.settle_steps, found.back_off_steps = max(round(typical / 8), 1), max(round(typical / 2), 1)
+    found.settle_steps = found.open_loop_steps = max(round(typical / 8), 1)
+    found.back_off_steps = max(round(typical / 2), 1)
     return found
 
 

@@ -18,6 +18,7 @@ STORED = {
     'home': 'home',  # (D,) The median state while no object moves.
     'settle_steps': 'settle_steps',  # () The objects have settled once they have been still for this long.
     'back_off_steps': 'back_off_steps',  # () After a skill has failed, the arm heads for its home pose for this long.
+    'open_loop_steps': 'open_loop_steps',  # () The most actions of a chunk that are played.
     'stride': 'stride',  # () The length of a segment where nothing rests.
     'goal_tolerance': 'goal_tolerance',  # () Once all objects are this near to the goal, the arm goes there too.
     'object_columns': 'things',  # (O,) Indices into an observation.
@@ -80,6 +81,6 @@ def migrated(constants: Mapping[str, Any]) -> dict[str, Any]:
     labels = np.where(constants['switches'], -1 - np.arange(len(std)), widest)
     fixed.same_object, fixed.position_fit = labels == labels[:, None], np.array([std, mean]) / size
     fixed.carriers, fixed.carry_fit = np.zeros(len(std), int), np.ones((3, len(std)))
-    fixed.controller_offsets = np.zeros((len(positions) + 1, 0), int)
+    fixed.controller_offsets, fixed.open_loop_steps = np.zeros((len(positions) + 1, 0), int), np.iinfo(np.int32).max
     fixed.cells, fixed.waypoints = np.zeros((1, len(std))), np.full((1, 1), -1)
     return {**constants, **fixed.constants()}

@@ -77,6 +77,7 @@ def _without_objects(dataset: Dataset, rest: SkillSet, columns: np.ndarray, stri
     """The goal's columns stand in for one object. Each is measured by how far it typically gets in a segment."""
     states, steps, size = dataset.observations, dataset.sampled_rows, len(columns)
     found = SkillSet(**vars(rest), object_columns=columns, stride=stride, goal_tolerance=0.0)
+    found.open_loop_steps = 1
     found.resting, found.object_mean = np.zeros_like(rest.resting), states[steps][:, columns].mean(0)
     travel = np.abs(states[np.minimum(steps + stride, dataset.episode_ends(steps))] - states[steps]).mean(0)
     found.object_std = np.maximum(travel, rest.tolerance)[columns]
