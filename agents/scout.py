@@ -137,15 +137,6 @@ class Scout(Agent):
             features += [self.neighbours(x, skills) for x in (objects, outcomes)]
         return self.judge(*features, jax.nn.one_hot(skills, len(self.skills.masks)))
 
-    def offsets(self, states: Array, skills: Array, targets: Array) -> Array:
-        """How far the skill's object is from the arm and from its target, on a scale that is finest near 0."""
-        found = self.skills
-        (slope, intercept, error), objects = found.carry_fit, states[:, found.object_columns]
-        offsets = jnp.stack([slope * states[:, found.carriers] + intercept, targets[:, found.object_columns]], axis=1)
-        offsets = (offsets - objects[:, None]) / error
-        offsets = jnp.take_along_axis(offsets, found.controller_offsets[skills, None], axis=2, fill_value=0)
-        return jax.lax.collapse(jnp.arcsinh(offsets), 1)
-
     def waypoint(self, state: Array, target: Array) -> Array:
         """The raw state (D,) to head for on the route to a target. That is the target itself where it is in reach."""
         found = self.skills
@@ -158,14 +149,13 @@ class Scout(Agent):
 
         The controller sees only the columns that the skill involves, so objects of one type share what it learns.
         """
-        count, masks, states = len(observations), self.skills.controller_targets, self.raw_state(observations)
-        change = (targets - states) * masks[skills]
+        count, masks = len(observations), self.skills.controller_targets
+        change = (targets - self.raw_state(observations)) * masks[skills]
         change /= self.skills.std if self.config.standardize else 1
         observations *= skills[:, None] < len(masks) - 1  # The arm alone must also work in states outside the data.
         columns = jnp.concatenate([observations.reshape(count, -1, masks.shape[1]), change[:, None]], axis=1)
         inputs = jnp.take_along_axis(columns, self.skills.controller_inputs[skills, None], axis=2, fill_value=0)
-        offsets = self.offsets(states, skills, targets)
-        actions = self.controller(inputs.reshape(count, -1), offsets, jax.nn.one_hot(skills, len(masks)))
+        actions = self.controller(inputs.reshape(count, -1), jax.nn.one_hot(skills, len(masks)))
         return actions.reshape(count, self.config.chunk_steps, -1)
 
     def controller_loss(self, batch: Batch) -> Array:
@@ -239,8 +229,11 @@ class Scout(Agent):
         rest_steps = jnp.where(new_goal, found.settle_steps + 1, rest_steps)
 
         change, error = (jnp.abs(objects - found.objects(x)).max() for x in (memory.start, memory.target))
-        late = memory.elapsed + 1 >= found.durations[self.current_skill(memory)]
-        ended = ~new_goal & (rest_steps >= found.settle_steps) & (late | (has_objects & (change > MIN_CHANGE)))
+        late, stuck = (
+            memory.elapsed + 1 >= x[self.current_skill(memory)] for x in (found.durations, found.time_limits)
+        )
+        settled = (rest_steps >= found.settle_steps) & (late | (has_objects & (change > MIN_CHANGE)))
+        ended = ~new_goal & (settled | stuck)
         failed = ended & has_objects & (error > MIN_CHANGE)
         begins, remaining = new_goal | ended, jnp.append(memory.plan[1:], 0)
 

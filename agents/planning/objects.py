@@ -87,13 +87,10 @@ def _goes_anywhere(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def _carriers(dataset: Dataset, rest: SkillSet, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `columns`, the arm's column that it follows while it moves, and the line that it follows.
-
-    The line is a slope, an intercept and a typical error. For a column that follows none, it is flat.
-    """
+    """For each of `columns`, the arm's column that it follows while it moves, and the slope and intercept."""
     (states, next_states), arm = dataset.observations[dataset.sampled_rows + [[0], [1]]], np.flatnonzero(~rest.resting)
     steps, carriers = next_states - states, np.zeros(len(columns), int)
-    fit = np.array([np.zeros(len(columns)), states[:, columns].mean(0), rest.std[columns]])
+    fit = np.zeros((2, len(columns)))
     for i, column in enumerate(columns):
         speeds = np.abs(steps[:, column])
         moving = speeds > rest.tolerance[column]
@@ -103,13 +100,13 @@ def _carriers(dataset: Dataset, rest: SkillSet, columns: np.ndarray) -> tuple[np
         correlations = correlation(rankdata(steps[carried][:, [*arm, column]], axis=0))[-1, :-1]
         carriers[i] = arm[correlations.argmax()]
         x, y = states[carried][:, [carriers[i], column]].T.astype(float)
-        if correlations.max() > FOLLOWS and (line := _line(x, y)):
-            fit[:, i] = *line[:2], max(line[2], 2 * rest.tolerance[column])
+        if correlations.max() > FOLLOWS:
+            fit[:, i] = _line(x, y)
     return carriers, fit
 
 
-def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float] | None:
-    """Slope, intercept and typical error, with drops and bumps left out. None unless x tells much about y."""
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Slope and intercept, with drops and bumps left out. Both are 0 unless x tells much about y."""
     inliers = np.ones(len(y), bool)
     for _ in range(5):
         design = np.column_stack([x - x.mean(), np.ones(len(x))])
@@ -117,7 +114,7 @@ def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float] | None:
         errors = np.abs(y - design @ [slope, centre])
         inliers = errors <= 3 * np.median(errors)
     useful = np.median(errors) < 0.5 * np.median(np.abs(y - np.median(y)))
-    return (slope, centre - slope * x.mean(), 3 * np.median(errors)) if useful else None
+    return (slope, centre - slope * x.mean()) if useful else (0, 0)
 
 
 def correlation(table: np.ndarray) -> np.ndarray:

@@ -28,16 +28,14 @@ STORED = {
     'binary': 'switches',  # (O,) A mask of the object columns with two values, which a skill can only flip.
     'binary_sum': 'switch_sum',  # (O,) The sum of those two values.
     'continuous': 'movables',  # The indices of the other object columns.
-    'carriers': 'carriers',  # (O,) The arm's column that each follows while it moves,
-    'carry_fit': 'carry_fit',  # (3, O) with this slope, this intercept and this typical error.
     'position_fit': 'position_fit',  # (2, O) Standardised columns become positions by this slope and intercept.
     'masks': 'kinds',  # (K, O) The object columns that each skill changes.
     'durations': 'durations',  # (K,) The median length of its segments.
+    'time_limits': 'time_limits',  # (K,) It is given up after this many steps, even if the objects never settle.
     'forbidden': 'barred',  # (K, O, 2) Its preconditions: whether a binary column's low, or high, value forbids it.
     'positions': 'bodies',  # (K, any) The padded indices of the continuous columns that it changes.
     'same_type': 'alike',  # (K, K) Whether two skills move different objects of one type.
     'controller_inputs': 'views',  # (K + 1, any) Padded indices of the columns involved. The last is the arm alone.
-    'controller_offsets': 'offsets',  # (K + 1, any) The object columns whose offset from the arm the controller gets.
     'controller_targets': 'aims',  # (K + 1, D) A mask of the columns whose target the controller is given.
     'candidate_skills': 'move_kinds',  # (C,)
     'candidate_to_goal': 'move_to_goal',  # (C,) Whether the target is the goal's value.
@@ -48,14 +46,18 @@ STORED = {
 
 
 class SkillSet(types.SimpleNamespace):
-    """The arrays of `STORED`, of NumPy or of JAX."""
+    """The arrays of `STORED`, of NumPy or of JAX.
+
+    During discovery it also has `carriers` (O,), the arm's column that each object column follows while it moves, and
+    `carry_fit` (2, O), the slope and the intercept by which it does. The slope is 0 where it follows none.
+    """
 
     @classmethod
     def load(cls, constant: Callable[[str], Any]) -> 'SkillSet':
         return cls(**{name: constant(key) for name, key in STORED.items()})
 
     def constants(self) -> dict[str, np.ndarray]:
-        arrays = {STORED[name]: np.asarray(array) for name, array in vars(self).items()}
+        arrays = {STORED[name]: np.asarray(array) for name, array in vars(self).items() if name in STORED}
         return {key: x.astype(np.float32) if x.dtype == float else x for key, x in arrays.items()}
 
     def objects(self, states: Any) -> Any:
@@ -80,7 +82,6 @@ def migrated(constants: Mapping[str, Any]) -> dict[str, Any]:
     widest = (masks * masks.sum(1, keepdims=True)).argmax(0)  # An object is the most that one skill moves.
     labels = np.where(constants['switches'], -1 - np.arange(len(std)), widest)
     fixed.same_object, fixed.position_fit = labels == labels[:, None], np.array([std, mean]) / size
-    fixed.carriers, fixed.carry_fit = np.zeros(len(std), int), np.ones((3, len(std)))
-    fixed.controller_offsets, fixed.open_loop_steps = np.zeros((len(positions) + 1, 0), int), np.iinfo(np.int32).max
+    fixed.open_loop_steps, fixed.time_limits = np.iinfo(np.int32).max, np.full(len(masks), np.inf)
     fixed.cells, fixed.waypoints = np.zeros((1, len(std))), np.full((1, 1), -1)
     return {**constants, **fixed.constants()}

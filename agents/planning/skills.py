@@ -47,6 +47,7 @@ def discover(dataset: Dataset, num_targets: int, stride: int, goal_columns: Sequ
         if not found.same_object[mask][:, mask].all():  # What is taken along changes in some columns, and is jostled.
             mask &= (np.abs(after - before)[member] > MIN_CHANGE).mean(0) > 0.5
     found.durations = np.array([np.median((last - first)[member]) for member in members])
+    found.time_limits = 2 * found.durations
     values = np.stack([2 * before < found.binary_sum, 2 * before > found.binary_sum], axis=-1)
     expected = np.array([member.sum() * values.mean(0) for member in members])
     found.forbidden = (np.array([values[x].sum(0) for x in members]) < NEVER * expected - 1) & found.binary[:, None]
@@ -81,8 +82,12 @@ def _without_objects(dataset: Dataset, rest: SkillSet, columns: np.ndarray, stri
     found.resting, found.object_mean = np.zeros_like(rest.resting), states[steps][:, columns].mean(0)
     travel = np.abs(states[np.minimum(steps + stride, dataset.episode_ends(steps))] - states[steps]).mean(0)
     found.object_std = np.maximum(travel, rest.tolerance)[columns]
-    found.binary, found.binary_sum, found.same_object = np.zeros(size, bool), np.zeros(size), np.ones((size, size), bool)
-    found.carriers, found.carry_fit = np.zeros(size, int), np.array([0 * columns, found.object_mean, found.object_std])
+    found.binary, found.binary_sum, found.same_object = (
+        np.zeros(size, bool),
+        np.zeros(size),
+        np.ones((size, size), bool),
+    )
+    found.carriers, found.carry_fit = np.zeros(size, int), np.zeros((2, size))
     steps = np.flatnonzero(dataset.starts_transition)
     steps = steps[:: -(-len(steps) // ROUTED_STEPS)]
     found.cells, found.waypoints = find_routes(*found.objects(states[[steps, steps + 1]]), reach=size**0.5 / 2)
@@ -137,7 +142,7 @@ def _compare_objects(dataset: Dataset, found: SkillSet, outcomes: np.ndarray) ->
 
     A position is where the arm would be if it carried the object. Its unit is the distance at which two objects touch.
     """
-    (slope, intercept, _), steps = found.carry_fit, dataset.sampled_rows
+    (slope, intercept), steps = found.carry_fit, dataset.sampled_rows
     carriers, moved = np.where(slope != 0, found.carriers, -1), found.masks & ~found.binary
     found.continuous = np.flatnonzero(~found.binary)
     found.positions = _pack(moved & found.resting.any(), carriers)
@@ -160,7 +165,6 @@ def _choose_controller_inputs(found: SkillSet, usual: np.ndarray) -> None:
     order = np.where(arm, -2, size)
     order[found.object_columns] = np.where(found.carry_fit[0] != 0, found.carriers, -1) if found.resting.any() else -2
     found.controller_inputs = _pack(np.array([*(arm | usual), arm]), order)
-    found.controller_offsets = np.pad(found.positions, ((0, 1), (0, 0)), constant_values=len(found.binary))
     found.controller_targets = np.array([*np.zeros_like(usual), arm])
     found.controller_targets[:-1, found.object_columns] = found.masks
 

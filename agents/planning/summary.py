@@ -33,7 +33,8 @@ def summary(dataset: Dataset, found: SkillSet) -> str:
         lines.append(
             f'  changes {columns[mask].tolist()} in {found.durations[skill]:.0f} steps: '
             f'{(labels == skill).sum():,} segments, {shares[skill]:.1%} of the data'
-            + f'; depends on {needs}' * bool(needs)
+            + f'; depends on {needs}'
+            * bool(needs)
         )
     lines += [f'  and {len(shares) - LISTED} more'] * (len(shares) > LISTED)
     if shares.sum() < 1 / 3:

@@ -21,7 +21,9 @@ def structure(data, names=None):
     columns, cut = names[found.object_columns], segments(data, found)
     return {
         'objects': sorted({tuple(sorted(columns[mask].tolist())) for mask in found.same_object}),
-        'skills': {tuple(sorted(columns[x].tolist())): cut.last_rows[cut.labels == k] for k, x in enumerate(found.masks)},
+        'skills': {
+            tuple(sorted(columns[x].tolist())): cut.last_rows[cut.labels == k] for k, x in enumerate(found.masks)
+        },
         'carriers': dict(zip(columns[~found.binary], names[found.carriers[~found.binary]], strict=True)),
         'binary': columns[found.binary].tolist(),
         'alike': found.same_type.sum(),
@@ -40,7 +42,10 @@ def test_shuffled_columns_other_units_and_sensor_noise_give_the_same_structure(s
     random, states = np.random.default_rng(seed), PLAY.observations
     order, gain = random.permutation(10), 10 ** random.uniform(-3, 3, 10)
     states = (states + random.normal(0, 5, 10) + noise * states.std(0) * random.normal(size=states.shape)) * gain
-    found, clean = structure(dataclasses.replace(PLAY, observations=np.float32(states[:, order])), order), structure(PLAY)
+    found, clean = (
+        structure(dataclasses.replace(PLAY, observations=np.float32(states[:, order])), order),
+        structure(PLAY),
+    )
     skills, clean_skills = found.pop('skills'), clean.pop('skills')
     assert (found, skills.keys()) == (clean, clean_skills.keys())
     for skill, ends in clean_skills.items():
@@ -66,7 +71,9 @@ def test_a_skill_in_one_percent_of_the_data_is_kept_and_a_commoner_accident_is_n
 
 def test_waiting_times_follow_the_rate_of_the_log():
     slow, fast = discover(table.play(10, slowness=4), 4, 25), discover(PLAY, 4, 25)
-    assert (slow.settle_steps, slow.back_off_steps) == pytest.approx((4 * fast.settle_steps, 4 * fast.back_off_steps), 0.1)
+    assert (slow.settle_steps, slow.back_off_steps) == pytest.approx(
+        (4 * fast.settle_steps, 4 * fast.back_off_steps), 0.1
+    )
 
 
 def test_a_goal_that_names_no_object_is_reached_by_a_route():
