@@ -32,7 +32,7 @@ def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
     rest_first, rest_last = rests(dataset, rest)
     last = (rest_first + 2 * rest.settle_steps)[rest_first + 2 * rest.settle_steps <= rest_last]
     first = starts(dataset, last)
-    moved, before, after = involved(dataset, rest, first, last), *dataset.observations[[first, last]]
+    moved, (before, after) = involved(dataset, rest, first, last), dataset.observations[[first, last]]
     # A spring or a velocity is back where it was once everything has settled.
     outcomes = (np.abs(after - before) > MIN_CHANGE * rest.std).sum(0)
     columns = np.flatnonzero(rest.resting & (outcomes >= np.maximum(MIN_COUNT, 0.02 * moved.sum(0))))
@@ -88,8 +88,8 @@ def _goes_anywhere(before: np.ndarray, after: np.ndarray) -> bool:
 
 def _carriers(dataset: Dataset, rest: SkillSet, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of `columns`, the arm's column that it follows while it moves, and the slope and intercept."""
-    (states, next_states), arm = dataset.observations[dataset.sampled_rows + [[0], [1]]], np.flatnonzero(~rest.resting)
-    steps, carriers = next_states - states, np.zeros(len(columns), int)
+    states, arm = dataset.observations[dataset.sampled_rows], np.flatnonzero(~rest.resting)
+    steps, carriers = dataset.observations[dataset.sampled_rows + 1] - states, np.zeros(len(columns), int)
     fit = np.zeros((2, len(columns)))
     for i, column in enumerate(columns):
         speeds = np.abs(steps[:, column])
@@ -97,7 +97,9 @@ def _carriers(dataset: Dataset, rest: SkillSet, columns: np.ndarray) -> tuple[np
         if len(arm) == 0 or moving.sum() < 4 * MIN_COUNT:
             continue
         carried = speeds >= np.median(speeds[moving])  # Slower steps are mostly jostling.
-        correlations = correlation(rankdata(steps[carried][:, [*arm, column]], axis=0))[-1, :-1]
+        with np.errstate(invalid='ignore', divide='ignore'):  # A column that is constant here correlates with none.
+            ranks = rankdata(steps[carried][:, [*arm, column]], axis=0)
+            correlations = np.nan_to_num(np.abs(np.corrcoef(ranks, rowvar=False)[-1, :-1]))
         carriers[i] = arm[correlations.argmax()]
         x, y = states[carried][:, [carriers[i], column]].T.astype(float)
         if correlations.max() > FOLLOWS:
@@ -115,9 +117,3 @@ def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
         inliers = errors <= 3 * np.median(errors)
     useful = np.median(errors) < 0.5 * np.median(np.abs(y - np.median(y)))
     return (slope, centre - slope * x.mean()) if useful else (0, 0)
-
-
-def correlation(table: np.ndarray) -> np.ndarray:
-    """The absolute correlations (columns, columns) of a table. Those of a constant column are 0."""
-    with np.errstate(invalid='ignore', divide='ignore'):
-        return np.atleast_2d(np.nan_to_num(np.abs(np.corrcoef(table, rowvar=False))))

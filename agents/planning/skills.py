@@ -12,7 +12,7 @@ from scipy.cluster.vq import kmeans, vq
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from agents.planning.objects import FOLLOWS, MIN_CHANGE, MIN_COUNT, correlation, find_objects, involved, starts
+from agents.planning.objects import MIN_CHANGE, MIN_COUNT, find_objects, involved, starts
 from agents.planning.rest import find_rest, rests
 from agents.planning.routes import find_routes
 from agents.planning.skill_set import SkillSet
@@ -90,7 +90,8 @@ def _without_objects(dataset: Dataset, rest: SkillSet, columns: np.ndarray, stri
     found.carriers, found.carry_fit = np.zeros(size, int), np.zeros((2, size))
     steps = np.flatnonzero(dataset.starts_transition)
     steps = steps[:: -(-len(steps) // ROUTED_STEPS)]
-    found.cells, found.waypoints = find_routes(*found.objects(states[[steps, steps + 1]]), reach=size**0.5 / 2)
+    before, after = found.objects(states[[steps, steps + 1]])
+    found.cells, found.waypoints = find_routes(before, after, reach=size**0.5 / 2)
     return found
 
 
@@ -126,8 +127,7 @@ def _group(found: SkillSet, changes: np.ndarray, name: str) -> list[np.ndarray]:
         commoner, member = patterns[order[:rank]], labels == pattern
         first, second = commoner[:, None], commoner[None]
         combined = (((first ^ second) == patterns[pattern]) & ~(first & second & ~found.binary)).all(-1).any()
-        linked = found.same_object | ((correlation(changes[member]) > FOLLOWS) & ~found.binary & ~found.binary[:, None])
-        if not combined or connected_components(linked[patterns[pattern]][:, patterns[pattern]])[0] == 1:
+        if not combined or _move_as_one(found, changes[member], patterns[pattern]):
             members.append(member)
     if not 0 < len(members) <= MAX_SKILLS:
         raise UserError(
@@ -135,6 +135,17 @@ def _group(found: SkillSet, changes: np.ndarray, name: str) -> list[np.ndarray]:
             f'change in {len(patterns):,} combinations, in {len(labels):,} segments. Use more data, or another agent.'
         )
     return members
+
+
+def _move_as_one(found: SkillSet, changes: np.ndarray, columns: np.ndarray) -> bool:
+    """Whether the objects of these columns change in a fixed ratio, in most of the segments and in more than a few."""
+    if found.binary[columns].any():
+        return False
+    large = np.ma.masked_inside(changes[:, columns], -MIN_CHANGE, MIN_CHANGE)
+    ratios = large[:, :, None] / large[:, None]
+    regular = (np.abs(ratios / np.ma.median(ratios, axis=0) - 1) < 1 / 3).filled(False)
+    linked = (regular.sum(0) >= max(len(changes) / 2, 2 * MIN_COUNT)) | found.same_object[columns][:, columns]
+    return bool(connected_components(linked)[0] == 1)
 
 
 def _compare_objects(dataset: Dataset, found: SkillSet, outcomes: np.ndarray) -> None:
