@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
-from agents.planning.rest import rests
+from agents.planning.rest import settled
 from agents.planning.skill_set import SkillSet
 from utils.data.dataset import Dataset
 
@@ -29,17 +29,16 @@ def involved(dataset: Dataset, found: SkillSet, first: np.ndarray, last: np.ndar
 
 def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
     """`rest` with the object columns: their scales, which are binary, which form one object, and what carries them."""
-    rest_first, rest_last = rests(dataset, rest)
-    last = (rest_first + 2 * rest.settle_steps)[rest_first + 2 * rest.settle_steps <= rest_last]
+    if not len(columns := _lasting(dataset, rest)):
+        return None
+    last = settled(dataset, rest, 2 * rest.settle_steps)
     first = starts(dataset, last)
     moved, (before, after) = involved(dataset, rest, first, last), dataset.observations[[first, last]]
-    # A spring or a velocity is back where it was once everything has settled.
-    outcomes = (np.abs(after - before) > MIN_CHANGE * rest.std).sum(0)
-    columns = np.flatnonzero(rest.resting & (outcomes >= np.maximum(MIN_COUNT, 0.02 * moved.sum(0))))
-    if not len(columns):
-        return None
     binary, sums = _two_values(np.concatenate([after, dataset.observations[dataset.sampled_rows]]), rest.tolerance)
-    columns = columns[binary[columns] | ~_always_moves(moved[:, columns])]
+    carriers, fit = _carriers(dataset, rest, columns)
+    fit[0, binary[columns]] = 0
+    kept = binary[columns] | ~_always_moves(moved[:, columns], binary[columns] | (fit[0] != 0))
+    columns, carriers, fit = columns[kept], carriers[kept], fit[:, kept]
 
     # Continuous columns are one object if they mostly move together. Binary ones must always flip together.
     binary = binary[columns]
@@ -47,9 +46,8 @@ def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
     same_object = labels == labels[:, None]
 
     # Of an object that the arm carries, only the columns that follow the arm can be steered. A cube's angle cannot.
-    carriers, fit = _carriers(dataset, rest, columns)
-    fit[0, binary] = 0
     free = [_goes_anywhere(before[moved[:, i], i], after[moved[:, i], i]) for i in columns]
+    outcomes = (np.abs(after - before) > MIN_CHANGE * rest.std).sum(0)
     kept = np.where(same_object @ (fit[0] != 0), fit[0] != 0, free & (outcomes > moved.sum(0) / 3)[columns])
     if not kept.any():
         return None
@@ -59,6 +57,17 @@ def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
     found.binary, found.same_object = binary[kept], same_object[kept][:, kept]
     found.binary_sum = (sums[columns] - 2 * found.object_mean) / found.object_std
     return found
+
+
+def _lasting(dataset: Dataset, rest: SkillSet) -> np.ndarray:
+    """The resting columns that can stay changed through a long rest, unlike a spring or a velocity."""
+    last = settled(dataset, rest, rest.back_off_steps)
+    first = starts(dataset, last)
+    first += np.where(np.isin(first, last), 0, rest.back_off_steps // 2)  # After a reset, things sag into place.
+    change = np.abs(dataset.observations[last] - dataset.observations[first])
+    outcomes = (change > np.maximum(MIN_CHANGE * rest.std, 2 * rest.tolerance)).sum(0)
+    needed = np.maximum(MIN_COUNT, 0.02 * involved(dataset, rest, first, last).sum(0))
+    return np.flatnonzero(rest.resting & (outcomes >= needed))
 
 
 def _two_values(states: np.ndarray, tolerance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,10 +83,14 @@ def _overlap(moved: np.ndarray) -> np.ndarray:
     return np.asarray(both / (both.diagonal() + both.diagonal()[:, None] - both))
 
 
-def _always_moves(moved: np.ndarray) -> np.ndarray:
-    """Among several objects, a column that moves with each of them is a sensor of the arm's, such as that of touch."""
+def _always_moves(moved: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """Among several objects, a column that moves with each of them is a sensor of the arm's, such as that of touch.
+
+    `sure` is a mask of the columns that may stand for those objects.
+    """
     follows = moved.T.astype(float) @ moved > 0.5 * moved.sum(0)  # [i, j]: where j moves, i mostly does too.
-    return np.asarray(follows.all(1) & (_overlap(moved) < 0.2).any() & (moved[moved.any(1)].mean(0) > 0.8))
+    several = (~follows & ~follows.T)[sure][:, sure].any()
+    return np.asarray(several & follows[:, sure].all(1))
 
 
 def _goes_anywhere(before: np.ndarray, after: np.ndarray) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+UNLIMITED = 2**30  # Steps. A checkpoint must hold finite numbers.
+
 # The arrays of a `SkillSet`, each with its key in a checkpoint's `constants`.
 STORED = {
     'std': 'spread',  # (D,)
@@ -79,9 +81,9 @@ def migrated(constants: Mapping[str, Any]) -> dict[str, Any]:
     mean, std, masks, positions = (constants[key] for key in ('thing_centre', 'thing_scale', 'kinds', 'bodies'))
     size = np.linalg.norm(np.pad(std, (0, 1))[positions], axis=1).max() * 0.15 / 0.7 or 1
     fixed = SkillSet(tolerance=0.01 * constants['spread'], settle_steps=5, back_off_steps=12, goal_tolerance=0.15)
-    widest = (masks * masks.sum(1, keepdims=True)).argmax(0)  # An object is the most that one skill moves.
-    labels = np.where(constants['switches'], -1 - np.arange(len(std)), widest)
+    together = np.unique(masks.T, axis=0, return_inverse=True)[1]  # Columns that the same skills change.
+    labels = np.where(constants['switches'], -1 - np.arange(len(std)), together)
     fixed.same_object, fixed.position_fit = labels == labels[:, None], np.array([std, mean]) / size
-    fixed.open_loop_steps, fixed.time_limits = np.iinfo(np.int32).max, np.full(len(masks), np.inf)
+    fixed.open_loop_steps, fixed.time_limits = UNLIMITED, np.full(len(masks), UNLIMITED)
     fixed.cells, fixed.waypoints = np.zeros((1, len(std))), np.full((1, 1), -1)
     return {**constants, **fixed.constants()}

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from agents.planning.objects import MIN_CHANGE, MIN_COUNT, find_objects, involved, starts
-from agents.planning.rest import find_rest, rests
+from agents.planning.rest import find_rest, settled
 from agents.planning.routes import find_routes
 from agents.planning.skill_set import SkillSet
 from utils.data.dataset import Dataset
@@ -38,14 +38,9 @@ def discover(dataset: Dataset, num_targets: int, stride: int, goal_columns: Sequ
         found, num_targets = _without_objects(dataset, rest, columns, stride), 0
     first, last = _cut(dataset, found)
     before, after = found.objects(dataset.observations[[first, last]])
-    members = _group(found, after - before, dataset.name)
-
     moved = involved(dataset, found, first, last) | ~found.resting.any()
-    usual = np.array([moved[member].mean(0) > 0.5 for member in members])
-    found.masks = usual[:, found.object_columns]
-    for mask, member in zip(found.masks, members, strict=True):
-        if not found.same_object[mask][:, mask].all():  # What is taken along changes in some columns, and is jostled.
-            mask &= (np.abs(after - before)[member] > MIN_CHANGE).mean(0) > 0.5
+    members, found.masks = _group(found, after - before, moved[:, found.object_columns], dataset.name)
+
     found.durations = np.array([np.median((last - first)[member]) for member in members])
     found.time_limits = 2 * found.durations
     values = np.stack([2 * before < found.binary_sum, 2 * before > found.binary_sum], axis=-1)
@@ -53,7 +48,7 @@ def discover(dataset: Dataset, num_targets: int, stride: int, goal_columns: Sequ
     found.forbidden = (np.array([values[x].sum(0) for x in members]) < NEVER * expected - 1) & found.binary[:, None]
 
     _compare_objects(dataset, found, after)
-    _choose_controller_inputs(found, usual)
+    _choose_controller_inputs(found, np.array([moved[member].mean(0) > 0.5 for member in members]))
     outcomes = [after[member] for member in members]
     candidates = zip(*_candidates(found.masks & ~found.binary, outcomes, num_targets), strict=True)
     found.candidate_skills, found.candidate_to_goal, found.candidate_targets = map(np.array, candidates)
@@ -102,8 +97,7 @@ def _cut(dataset: Dataset, found: SkillSet) -> tuple[np.ndarray, np.ndarray]:
         strides = np.arange(found.stride, len(states), found.stride)
         last = np.union1d(strides[dataset.starts_transition[strides - 1]], dataset.last_rows)
         return starts(dataset, last), last
-    rest_first, rest_last = rests(dataset, found)
-    last = (rest_first + found.settle_steps)[rest_first + found.settle_steps <= rest_last]
+    last = settled(dataset, found, found.settle_steps)
     change = np.abs(found.objects(states[last]) - found.objects(states[starts(dataset, last)]))
     last = last[(change > MIN_CHANGE).any(1)]
     return starts(dataset, last), last
@@ -114,27 +108,32 @@ def _patterns(found: SkillSet, changes: np.ndarray) -> np.ndarray:
     return np.asarray(((np.abs(changes) > MIN_CHANGE) | ~found.resting.any()) @ found.same_object)
 
 
-def _group(found: SkillSet, changes: np.ndarray, name: str) -> list[np.ndarray]:
-    """For each skill, a mask of its segments. The commonest skill comes first.
+def _group(found: SkillSet, changes: np.ndarray, moved: np.ndarray, name: str) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each skill, a mask of its segments and one of the object columns that it changes. The commonest is first.
 
     Two commoner changes at once are an accident, as when one cube knocks another. They are a skill only if one object
     takes the other along, as a drawer does its contents.
     """
     patterns, seen, labels, counts = np.unique(_patterns(found, changes), True, True, True, axis=0)
     order = np.lexsort((seen, -counts))[: (counts >= max(min(MIN_COUNT, len(labels)), RARE * len(labels))).sum()]
-    members = []
+    members, masks = [], []
     for rank, pattern in enumerate(order):
         commoner, member = patterns[order[:rank]], labels == pattern
         first, second = commoner[:, None], commoner[None]
         combined = (((first ^ second) == patterns[pattern]) & ~(first & second & ~found.binary)).all(-1).any()
-        if not combined or _move_as_one(found, changes[member], patterns[pattern]):
+        mask = moved[member].mean(0) > 0.5
+        if not found.same_object[mask][:, mask].all():  # What is taken along changes in some columns, and is jostled.
+            mask &= (np.abs(changes[member]) > MIN_CHANGE).mean(0) > 0.5
+        regular = (mask @ found.same_object == patterns[pattern]).all()
+        if regular and (not combined or _move_as_one(found, changes[member], patterns[pattern])):
             members.append(member)
+            masks.append(mask)
     if not 0 < len(members) <= MAX_SKILLS:
         raise UserError(
             f'scout takes up to {MAX_SKILLS} skills, each seen at least {MIN_COUNT} times. The objects of {name} '
             f'change in {len(patterns):,} combinations, in {len(labels):,} segments. Use more data, or another agent.'
         )
-    return members
+    return members, np.array(masks)
 
 
 def _move_as_one(found: SkillSet, changes: np.ndarray, columns: np.ndarray) -> bool:

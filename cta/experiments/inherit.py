@@ -79,4 +79,5 @@ def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
     # The optimiser starts afresh, so that a decaying schedule does too. What the parent kept frozen now trains.
     weights = state.params | state.fixed
     params, fixed = ({name: weights[name] for name in part} for part in (fresh.params, fresh.fixed))
-    return fresh._replace(params=params, fixed=fixed, constants=fresh.constants | state.constants)
+    optimizer = learner.optimizer.init(params)  # Its shapes may follow from the parent's constants.
+    return fresh._replace(params=params, fixed=fixed, constants=fresh.constants | state.constants, optimizer=optimizer)

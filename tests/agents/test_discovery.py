@@ -105,11 +105,49 @@ def follow(states, next_states, start, target):
 
 
 def test_a_route_goes_round_a_wall_and_takes_the_long_way_past_a_jump():
-    angles = np.linspace(0, 2 * np.pi, 201)
+    angles = np.linspace(0, 2 * np.pi, 200, endpoint=False)
     ring = 3 * np.column_stack([np.cos(angles), np.sin(angles)])
-    states, next_states = np.concatenate([ring[:-1], ring[1:]]), np.concatenate([ring[1:], ring[:-1]])
+    states, next_states = np.tile(ring, (2, 1)), np.concatenate([np.roll(ring, turn, axis=0) for turn in (1, -1)])
     short = follow(states, next_states, ring[0], ring[80])
     assert len(short) > 5
     assert (short[:, 1] > 0).all()
     long = follow(np.array([*states, ring[40]]), np.array([*next_states, ring[80]]), ring[0], ring[80])
     assert long[:, 1].min() < -2.9
+
+
+def test_a_sensor_that_rounds_its_noisy_readings_gives_the_same_objects():
+    states = PLAY.observations + np.random.default_rng(0).normal(0, 0.005, PLAY.observations.shape)
+    rounded = dataclasses.replace(PLAY, observations=np.float32(np.round(states / 0.02) * 0.02))
+    assert sorted(structure(rounded)['skills']) == [(2, 3), (4, 5), (SWITCH,)]
+
+
+def test_under_heavy_noise_no_skill_is_left_without_segments():
+    data = table.play(20)
+    noise = 0.06 * data.observations.std(0) * np.random.default_rng(0).normal(size=data.observations.shape)
+    data = dataclasses.replace(data, observations=np.float32(data.observations + noise))
+    found = discover(data, 4, 25)
+    assert set(segments(data, found).labels) >= set(range(len(found.masks)))
+
+
+@pytest.mark.parametrize('rows', [2, 12])
+def test_episodes_too_short_to_show_a_rest_get_routes(rows):
+    short = Dataset('short', PLAY.observations[:240], PLAY.actions[:240], np.arange(rows - 1, 240, rows))
+    assert not discover(short, 4, 25).resting[:8].any()
+
+
+def test_a_walker_that_obeys_discrete_actions_is_no_object():
+    random = np.random.default_rng(0)
+    actions = random.integers(4, size=4000).repeat(random.geometric(0.25, 4000))[:8000].astype(np.int32)
+    moves = np.float32([[1, 0], [0, 1], [-1, 0], [0, -1]])[actions].reshape(40, 200, 2)
+    walk = Dataset('grid', (moves.cumsum(1) - moves).reshape(-1, 2), actions, np.arange(199, 8000, 200))
+    assert not discover(walk, 4, 25).resting.any()
+
+
+def test_a_drawer_with_its_contents_is_a_skill_beside_each_alone():
+    random, state, states = np.random.default_rng(0), np.zeros(2), []
+    for kind in random.choice(3, 300, p=[0.45, 0.45, 0.1]):
+        change = random.uniform(-1, 1, 2) - state
+        state = state + [change * [1, 0], change * [0, 1], change[0] * np.array([1, 0.5])][kind]
+        states += [state] * 20
+    data = Dataset('drawer', np.float32(states), np.zeros((6000, 1), np.float32), np.array([5999]))
+    assert discover(data, 4, 25).masks.sum(1).tolist() == [1, 1, 2]

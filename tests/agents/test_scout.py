@@ -44,7 +44,7 @@ def test_no_chunk_is_carried_into_the_next_evaluation_episode(run):
     episodes = [Episode((number,), None, record=True) for number in range(16)]
     with contextlib.closing(Evaluator('lights:Lights-v0', 1)) as evaluator:
         outcomes = evaluator.play(cta.load(run), episodes * 2)
-    assert any(outcome.steps % 4 for outcome in outcomes)
+    assert any(outcome.steps % 3 for outcome in outcomes)
     for first, again in zip(outcomes[:16], outcomes[16:], strict=True):
         np.testing.assert_array_equal(first.observations, again.observations)
 

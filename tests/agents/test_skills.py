@@ -61,8 +61,8 @@ def test_a_segment_ends_once_the_objects_have_settled_and_outliers_have_no_skill
         [17, 45, 1],
         [45, 59, -1],  # The end of an episode.
         [60, 75, 1],
-        [75, 95, -1],  # The start of a segment that took too long.
-        [95, 137, 0],
+        [75, 121, -1],  # The start of a segment that took too long.
+        [121, 137, 0],
         [137, 167, -1],  # Both at once, which is rare.
         [167, 179, -1],
         [180, 209, -1],

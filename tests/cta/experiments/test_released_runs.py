@@ -16,6 +16,8 @@ from paths import FIXTURES
 from report_runs import make_run, read_csv
 
 import cta
+from utils.data.catalog import lookup
+from utils.generation.collect import Collector
 
 pytestmark = pytest.mark.optimized
 RELEASED = FIXTURES / 'released'
@@ -64,6 +66,18 @@ def test_a_report_averages_no_evaluations_across_mujoco_versions(cli, tmp_path):
     assert [runs[seed]['agent'] for seed in '01'] == ['cta', 'cta (mujoco=4.2.0)']
     last = float(read_csv(upgraded / 'eval.csv')[-1]['evaluation/overall_success'])
     assert float(runs['1']['score']) == pytest.approx(100 * last, abs=0.01)
+
+
+def test_a_released_run_of_scout_can_be_trained_further(tmp_path):
+    old = RELEASED / 'finished' / 'scout'
+    settings = json.loads((old / 'flags.json').read_text())['agent']
+    settings = {key: tuple(x) if isinstance(x, list) else x for key, x in settings.items() if key != 'agent_name'}
+    episodes = [Collector(lookup('switches-play-v0')).episode((number,)) for number in range(10)]
+    data = {key: np.concatenate([x[key] for x in episodes]) for key in episodes[0]}
+    options = {'train_steps': 3, 'save_dir': tmp_path, 'restore_path': old}
+    new = cta.load(cta.train(data, agent='scout', settings=settings | {'lr': 1e-9}, **options))
+    acted = np.load(RELEASED / 'finished' / 'actions.npz')
+    np.testing.assert_allclose(new.act(acted['observations'], acted['goals']), acted['scout'], atol=1e-3)
 
 
 @pytest.mark.parametrize('agent', ['cta', 'scout', 'qrl', 'my_agent'])
