@@ -28,8 +28,8 @@ def find_rest(dataset: Dataset) -> SkillSet:
 
     lengths = np.diff(_rest_periods(dataset, found), axis=0)[0]
     typical = np.quantile(lengths, 0.5, weights=lengths, method='inverted_cdf') if len(lengths) else 0
-    found.settle_steps, found.back_off_steps = max(round(typical / 8), 1), max(round(typical / 2), 1)
-    found.open_loop_steps = max(found.settle_steps, _pause_steps(dataset))
+    found.settle_steps = found.open_loop_steps = max(round(typical / 8), _pause_steps(dataset), 1)
+    found.back_off_steps = max(round(typical / 2), 1)
     return found
 
 
@@ -49,7 +49,7 @@ def _rest_periods(dataset: Dataset, found: SkillSet) -> np.ndarray:
 
 
 def _pause_steps(dataset: Dataset) -> int:
-    """How long the actions pause, at the most. A clone that looks again before a pause is over waits forever."""
+    """How long the actions pause, at the most. A pause ends no skill, and a clone that looks again in it stalls."""
     if dataset.actions.ndim == 1:
         return 0
     sizes = np.linalg.norm(dataset.actions, axis=1)

@@ -70,7 +70,10 @@ def test_a_skill_in_one_percent_of_the_data_is_kept_and_a_commoner_accident_is_n
 
 
 def test_waiting_times_follow_the_rate_of_the_log():
-    slow, fast = discover(table.play(10, slowness=4), 4, 25), discover(PLAY, 4, 25)
+    logs = (
+        dataclasses.replace(x, actions=np.sign(x.actions)) for x in (table.play(10, slowness=4), PLAY)
+    )  # No pauses.
+    slow, fast = (discover(log, 4, 25) for log in logs)
     assert (slow.settle_steps, slow.back_off_steps) == pytest.approx(
         (4 * fast.settle_steps, 4 * fast.back_off_steps), 0.1
     )
