@@ -45,6 +45,7 @@ class Memory(NamedTuple):
     previous: Any  # The state one step ago.
     rest_steps: Any  # Steps since an object last moved.
     elapsed: Any  # Steps since the current skill began. It is negative while the arm backs off.
+    idle_steps: Any  # Steps since the current skill last moved its object, from 1. It is 0 until it first does.
     start: Any  # The state in which the current skill began.
     plan: Any  # Candidates, counted from 1. The first is being executed.
     target: Any  # The state that it should lead to.
@@ -213,7 +214,7 @@ class Scout(Agent):
     @nn.nowrap
     def empty_memory(self) -> Memory:
         state, chunk = self.spec.observation_shape, (self.config.chunk_steps, self.spec.action_dim)
-        shapes = Memory(state, state, (), (), state, self.config.plan_steps, state, chunk)
+        shapes = Memory(state, state, (), (), (), state, self.config.plan_steps, state, chunk)
         return Memory(*(np.zeros(shape, np.float32) for shape in shapes))
 
     @nn.nowrap
@@ -229,9 +230,11 @@ class Scout(Agent):
         rest_steps = jnp.where(new_goal, found.settle_steps + 1, rest_steps)
 
         change, error = (jnp.abs(objects - found.objects(x)).max() for x in (memory.start, memory.target))
-        late, stuck = (
-            memory.elapsed + 1 >= x[self.current_skill(memory)] for x in (found.durations, found.time_limits)
-        )
+        skill, moving = self.current_skill(memory), jnp.abs(state - memory.previous) > found.tolerance
+        touched = (moving[found.object_columns] & found.masks[skill]).any()
+        idle_steps = jnp.where(touched, 1, memory.idle_steps + (memory.idle_steps > 0))
+        late, stuck = (memory.elapsed + 1 >= x[skill] for x in (found.durations, found.time_limits))
+        stuck |= has_objects & (idle_steps > found.patience)
         settled = (rest_steps >= found.settle_steps) & (late | (has_objects & (change > MIN_CHANGE)))
         ended = ~new_goal & (settled | stuck)
         failed = ended & has_objects & (error > MIN_CHANGE)
@@ -247,7 +250,8 @@ class Scout(Agent):
         elapsed = jnp.where(begins, -found.back_off_steps * failed, memory.elapsed + 1)
         start = jnp.where(begins, state, memory.start)
         target = jnp.where(begins, state.at[found.object_columns].set(outcome), memory.target)
-        return Memory(goal, state, rest_steps, elapsed, start, plan, target, jnp.roll(memory.chunk, -1, axis=0))
+        idle_steps, chunk = jnp.where(begins | (elapsed < 0), 0, idle_steps), jnp.roll(memory.chunk, -1, axis=0)
+        return Memory(goal, state, rest_steps, elapsed, idle_steps, start, plan, target, chunk)
 
     def current_skill(self, memory: Memory) -> Array:
         return self.skills.candidate_skills[memory.plan[0].astype(int) - 1]
@@ -271,9 +275,11 @@ class Scout(Agent):
         near = jnp.abs(self.goal_error(found.objects(state), found.objects(goal))) < found.goal_tolerance
         at_goal, backing_off = near.all() & (now.rest_steps >= found.settle_steps), now.elapsed < 0
         skill = jnp.where(at_goal | backing_off, len(found.masks), self.current_skill(now))
-        target = jnp.select([at_goal, backing_off], [goal, found.home], self.waypoint(state, now.target))
+        target = jnp.select([at_goal, backing_off], [goal, found.back_off_pose], self.waypoint(state, now.target))
         chunk = self.action_chunk(observations, skill[None], target[None])[0] * self.constant('action_scale')
-        played = jnp.minimum(self.config.chunk_steps, found.open_loop_steps)
+        linear, reach = backing_off & ~at_goal & found.back_off_gain.any(), found.back_off_reach
+        chunk = jnp.where(linear, (target - state).clip(-reach, reach) @ found.back_off_gain, chunk)
+        played = jnp.where(linear, 1, jnp.minimum(self.config.chunk_steps, found.open_loop_steps))
         now = now._replace(chunk=jnp.where(now.elapsed % played > 0, now.chunk, chunk))
         return self.action_policy(now.chunk[:1]).sample(key, temperature), ravel_pytree(now)[0][None]
 

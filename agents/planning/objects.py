@@ -27,11 +27,19 @@ def involved(dataset: Dataset, found: SkillSet, first: np.ndarray, last: np.ndar
     return np.asarray(high - low > np.maximum(INVOLVED * found.std, 2 * found.tolerance))
 
 
+def restless(dataset: Dataset, found: SkillSet) -> np.ndarray:
+    """A mask (D,) of the columns that go on moving while the objects are still, as a shaky gripper does."""
+    states, steps = dataset.observations, dataset.sampled_rows
+    moving = np.abs(states[steps + 1] - states[steps]) > found.tolerance
+    still = ~moving[:, found.object_columns].any(1)
+    return np.asarray(found.resting & (moving[still].sum(0) > still.sum() / 3))
+
+
 def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
     """`rest` with the object columns: their scales, which are binary, which form one object, and what carries them."""
     if not len(columns := _lasting(dataset, rest)):
         return None
-    last = settled(dataset, rest, 2 * rest.settle_steps)
+    last = settled(rest.periods, 2 * rest.settle_steps)
     first = starts(dataset, last)
     moved, (before, after) = involved(dataset, rest, first, last), dataset.observations[[first, last]]
     binary, sums = _two_values(np.concatenate([after, dataset.observations[dataset.sampled_rows]]), rest.tolerance)
@@ -61,7 +69,7 @@ def find_objects(dataset: Dataset, rest: SkillSet) -> SkillSet | None:
 
 def _lasting(dataset: Dataset, rest: SkillSet) -> np.ndarray:
     """The resting columns that can stay changed through a long rest, unlike a spring or a velocity."""
-    last = settled(dataset, rest, rest.back_off_steps)
+    last = settled(rest.periods, rest.back_off_steps)
     first = starts(dataset, last)
     first += np.where(np.isin(first, last), 0, rest.back_off_steps // 2)  # After a reset, things sag into place.
     change = np.abs(dataset.observations[last] - dataset.observations[first])

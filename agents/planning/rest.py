@@ -4,6 +4,7 @@ import numpy as np
 
 from agents.planning.skill_set import SkillSet
 from utils.data.dataset import Dataset, chunks
+from utils.data.motion import explained
 
 WINDOW = 10  # Steps over which a column must be still to count as resting.
 RESOLUTION = 0.01  # Even without noise, a step of less than this many standard deviations is no motion.
@@ -12,7 +13,7 @@ NOISE_BOUND = 6  # Two readings of a still sensor differ by this many of its sta
 
 
 def find_rest(dataset: Dataset) -> SkillSet:
-    """`std`, `tolerance`, `resting` and `home`, and the times that follow from how long a typical rest lasts."""
+    """Each column's `std` and `tolerance`, and whether it is `resting`."""
     states, steps, std = dataset.observations, dataset.sampled_rows, dataset.moments()[1]
     varies, std = std > 0, np.where(std > 0, std, 1)
     starts = steps[steps + WINDOW + 2 <= dataset.episode_ends(steps)]
@@ -23,23 +24,30 @@ def find_rest(dataset: Dataset) -> SkillSet:
         windows = states[starts[:, None] + np.arange(WINDOW + 3), column]
         found.tolerance[column] = max(found.tolerance[column], NOISE_BOUND * _sensor_noise(windows, std[column]))
         found.resting[column] = _rests(windows, actions, found.tolerance[column])
+    return with_timing(dataset, found)
+
+
+def with_timing(dataset: Dataset, rest: SkillSet) -> SkillSet:
+    """`rest` with its `periods`, the `home` pose, and the times that follow from how long a typical rest lasts."""
+    states, steps, found = dataset.observations, dataset.sampled_rows, SkillSet(**vars(rest))
     still = steps[~found.in_motion(states[steps], states[steps + 1])]
     found.home = np.median(states[still if len(still) else steps], axis=0)
 
-    lengths = np.diff(_rest_periods(dataset, found), axis=0)[0]
+    found.periods = rest_periods(dataset, found)
+    lengths = np.diff(found.periods, axis=0)[0]
     typical = np.quantile(lengths, 0.5, weights=lengths, method='inverted_cdf') if len(lengths) else 0
     found.settle_steps = found.open_loop_steps = max(round(typical / 8), _pause_steps(dataset), 1)
     found.back_off_steps = max(round(typical / 2), 1)
     return found
 
 
-def settled(dataset: Dataset, found: SkillSet, steps: int) -> np.ndarray:
+def settled(periods: np.ndarray, steps: int) -> np.ndarray:
     """The time steps at which everything has just been still for so many steps, after a motion."""
-    first, last = _rest_periods(dataset, found)
+    first, last = periods
     return np.asarray((first + steps)[first + steps <= last])
 
 
-def _rest_periods(dataset: Dataset, found: SkillSet) -> np.ndarray:
+def rest_periods(dataset: Dataset, found: SkillSet) -> np.ndarray:
     """The first and the last time step (2, any) of each rest that follows a motion in its episode."""
     states = dataset.observations
     moving = [found.in_motion(states[start : start + len(after)], after) for start, after in chunks(states[1:])]
@@ -83,5 +91,4 @@ def _rests(windows: np.ndarray, actions: np.ndarray, tolerance: float) -> bool:
         return False
     change = windows[still, -1] - windows[still, WINDOW]
     bound = max(np.quantile(np.abs(change), 0.99), tolerance)  # A rare jump must not decide.
-    change, actions = (x - x.mean(0) for x in (change.clip(-bound, bound), actions[still]))
-    return bool(np.square(actions @ np.linalg.lstsq(actions, change)[0]).sum() <= 0.4 * np.square(change).sum())
+    return bool(explained(change.clip(-bound, bound).astype(float), actions[still]) <= 0.4)

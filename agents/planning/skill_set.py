@@ -19,7 +19,11 @@ STORED = {
     'tolerance': 'tolerance',  # (D,) A smaller change in one step may be sensor noise.
     'home': 'home',  # (D,) The median state while no object moves.
     'settle_steps': 'settle_steps',  # () The objects have settled once they have been still for this long.
-    'back_off_steps': 'back_off_steps',  # () After a skill has failed, the arm heads for its home pose for this long.
+    'back_off_steps': 'back_off_steps',  # () After a skill has failed, the arm backs off for this long.
+    'back_off_pose': 'back_off_pose',  # (D,) It heads for this state.
+    'back_off_reach': 'back_off_reach',  # (D,) Each column's error is clipped to this size.
+    'back_off_gain': 'back_off_gain',  # (D, actions) It maps that error to an action. If it is 0, the controller acts.
+    'patience': 'patience',  # () A skill is given up once its object has moved and then been still for this long.
     'open_loop_steps': 'open_loop_steps',  # () The most actions of a chunk that are played.
     'stride': 'stride',  # () The length of a segment where nothing rests.
     'goal_tolerance': 'goal_tolerance',  # () Once all objects are this near to the goal, the arm goes there too.
@@ -50,8 +54,9 @@ STORED = {
 class SkillSet(types.SimpleNamespace):
     """The arrays of `STORED`, of NumPy or of JAX.
 
-    During discovery it also has `carriers` (O,), the arm's column that each object column follows while it moves, and
-    `carry_fit` (2, O), the slope and the intercept by which it does. The slope is 0 where it follows none.
+    During discovery it also has `periods` (2, any), the first and last time step of each rest; `carriers` (O,), the
+    arm's column that each object column follows while it moves; and `carry_fit` (2, O), the slope and the intercept by
+    which it does. The slope is 0 where it follows none.
     """
 
     @classmethod
@@ -75,9 +80,15 @@ class SkillSet(types.SimpleNamespace):
 
 
 def migrated(constants: Mapping[str, Any]) -> dict[str, Any]:
-    """A checkpoint without `tolerance` was trained with fixed thresholds. It gets those in place of the estimates."""
-    if 'tolerance' in constants:
-        return dict(constants)
+    """The constants of any checkpoint. Those that it lacks get the values under which it acts as it always did."""
+    home = constants['home']
+    fixed = SkillSet(patience=UNLIMITED, back_off_pose=home, back_off_reach=0 * home)
+    fixed.back_off_gain = np.zeros((len(home), 1))
+    return {**fixed.constants(), **constants, **({} if 'tolerance' in constants else _fixed_thresholds(constants))}
+
+
+def _fixed_thresholds(constants: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint without `tolerance` was trained with these in place of the estimates."""
     mean, std, masks, positions = (constants[key] for key in ('thing_centre', 'thing_scale', 'kinds', 'bodies'))
     size = np.linalg.norm(np.pad(std, (0, 1))[positions], axis=1).max() * 0.15 / 0.7 or 1
     fixed = SkillSet(tolerance=0.01 * constants['spread'], settle_steps=5, back_off_steps=12, goal_tolerance=0.15)
@@ -86,4 +97,4 @@ def migrated(constants: Mapping[str, Any]) -> dict[str, Any]:
     fixed.same_object, fixed.position_fit = labels == labels[:, None], np.array([std, mean]) / size
     fixed.open_loop_steps, fixed.time_limits = UNLIMITED, np.full(len(masks), UNLIMITED)
     fixed.cells, fixed.waypoints = np.zeros((1, len(std))), np.full((1, 1), -1)
-    return {**constants, **fixed.constants()}
+    return fixed.constants()

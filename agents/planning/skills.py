@@ -12,8 +12,9 @@ from scipy.cluster.vq import kmeans, vq
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from agents.planning.objects import MIN_CHANGE, MIN_COUNT, find_objects, involved, starts
-from agents.planning.rest import find_rest, settled
+from agents.planning.objects import MIN_CHANGE, MIN_COUNT, find_objects, involved, restless, starts
+from agents.planning.recovery import find_back_off
+from agents.planning.rest import find_rest, rest_periods, settled, with_timing
 from agents.planning.routes import find_routes
 from agents.planning.skill_set import SkillSet
 from utils.data.dataset import Dataset
@@ -31,18 +32,22 @@ def discover(dataset: Dataset, num_targets: int, stride: int, goal_columns: Sequ
     """Each skill gets up to `num_targets` typical targets. Where nothing rests, a segment is `stride` steps."""
     rest, columns = find_rest(dataset), np.array(goal_columns or range(dataset.observations.shape[1]))
     found = find_objects(dataset, rest)
+    if found and (shaky := restless(dataset, found)).any():  # Left among the resting, they would merge segments.
+        rest.resting &= ~shaky
+        found = find_objects(dataset, with_timing(dataset, rest))
     if found and np.isin(columns, found.object_columns).any():
         found.goal_tolerance, found.stride = GOAL_TOLERANCE, stride
         found.cells, found.waypoints = np.zeros((1, len(found.binary))), np.full((1, 1), -1)
     else:
         found, num_targets = _without_objects(dataset, rest, columns, stride), 0
-    first, last = _cut(dataset, found)
+    first, last = _cut(dataset, found, found.periods)
     before, after = found.objects(dataset.observations[[first, last]])
     moved = involved(dataset, found, first, last) | ~found.resting.any()
     members, found.masks = _group(found, after - before, moved[:, found.object_columns], dataset.name)
 
     found.durations = np.array([np.median((last - first)[member]) for member in members])
-    found.time_limits = 2 * found.durations
+    found.time_limits, found.patience = 2 * found.durations, found.settle_steps + found.back_off_steps
+    find_back_off(dataset, found)
     values = np.stack([2 * before < found.binary_sum, 2 * before > found.binary_sum], axis=-1)
     expected = np.array([member.sum() * values.mean(0) for member in members])
     found.forbidden = (np.array([values[x].sum(0) for x in members]) < NEVER * expected - 1) & found.binary[:, None]
@@ -57,7 +62,7 @@ def discover(dataset: Dataset, num_targets: int, stride: int, goal_columns: Sequ
 
 def segments(dataset: Dataset, found: SkillSet) -> Segments:
     """Each segment with its skill. Accidents, and steps that lead to no outcome soon, have the label -1."""
-    first, last = _cut(dataset, found)
+    first, last = _cut(dataset, found, rest_periods(dataset, found))
     before, after = found.objects(dataset.observations[[first, last]])
     known = {pattern.tobytes(): skill for skill, pattern in enumerate(found.masks @ found.same_object)}
     skills = np.array([known.get(pattern.tobytes(), -1) for pattern in _patterns(found, after - before)], int)
@@ -90,14 +95,14 @@ def _without_objects(dataset: Dataset, rest: SkillSet, columns: np.ndarray, stri
     return found
 
 
-def _cut(dataset: Dataset, found: SkillSet) -> tuple[np.ndarray, np.ndarray]:
+def _cut(dataset: Dataset, found: SkillSet, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each segment's first and last time step."""
     states = dataset.observations
     if not found.resting.any():
         strides = np.arange(found.stride, len(states), found.stride)
         last = np.union1d(strides[dataset.starts_transition[strides - 1]], dataset.last_rows)
         return starts(dataset, last), last
-    last = settled(dataset, found, found.settle_steps)
+    last = settled(periods, found.settle_steps)
     change = np.abs(found.objects(states[last]) - found.objects(states[starts(dataset, last)]))
     last = last[(change > MIN_CHANGE).any(1)]
     return starts(dataset, last), last

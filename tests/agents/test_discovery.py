@@ -154,3 +154,23 @@ def test_a_drawer_with_its_contents_is_a_skill_beside_each_alone():
         states += [state] * 20
     data = Dataset('drawer', np.float32(states), np.zeros((6000, 1), np.float32), np.array([5999]))
     assert discover(data, 4, 25).masks.sum(1).tolist() == [1, 1, 2]
+
+
+def test_a_gripper_that_mostly_shakes_is_the_arms_and_does_not_merge_segments():
+    random = np.random.default_rng(0)
+    shaking = np.arange(len(PLAY.observations)) % 200 > 30
+    states = np.column_stack([PLAY.observations, shaking * random.uniform(1, 2, len(shaking))])
+    found = structure(dataclasses.replace(PLAY, observations=np.float32(states)), np.arange(11))
+    for skill, ends in structure(PLAY)['skills'].items():
+        np.testing.assert_array_equal(found['skills'][skill], ends)
+
+
+@pytest.mark.parametrize('gain', [1, 100])
+def test_backing_off_undoes_the_hands_error_whatever_its_units(gain):
+    found = discover(dataclasses.replace(PLAY, observations=PLAY.observations * gain), 4, 25)
+    error = gain * np.array(
+        [0.4, -0.2, *np.ones(8)]
+    )  # The hand moves by its action, and the model looks 4 steps ahead.
+    np.testing.assert_allclose(error @ found.back_off_gain, [0.1, -0.05], atol=0.005)
+    starts = PLAY.observations.reshape(30, -1, 10)[:, 0]
+    np.testing.assert_allclose(found.back_off_pose, gain * np.median(starts, axis=0), rtol=1e-5)
