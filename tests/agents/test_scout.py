@@ -6,6 +6,7 @@ import lights
 import numpy as np
 import pytest
 import small
+import table
 
 import cta
 from agents.planning.skill_set import SkillSet
@@ -137,3 +138,24 @@ def test_it_takes_stacked_frames_and_discrete_actions(tmp_path):
     policy = cta.load(cta.train(data, agent='scout', settings=settings, train_steps=200, save_dir=tmp_path))
     states = np.tile([[0, 0, 0, 0, 0], [0, 0.9, 0, 0, 0]], 2)
     assert policy.act(states, np.tile(np.eye(5)[3], 2)).tolist() == [0, 2]
+
+
+def test_a_skill_is_given_up_once_its_object_has_been_nudged_and_left_lying(tmp_path):
+    data = table.play(10, slowness=3)
+    terminals = np.isin(np.arange(len(data.actions)), data.last_rows)
+    arrays = {'observations': data.observations, 'actions': data.actions, 'terminals': terminals}
+    policy = cta.load(cta.train(arrays, agent='scout', settings=SETTINGS, train_steps=1, save_dir=tmp_path))
+    found, agent = SkillSet.load(policy.state.constants.__getitem__), policy.learner.agent
+    advance = jax.jit(lambda *inputs: policy.learner.apply(policy.state, 'advance_plan', *inputs))
+    start, blocks = data.observations[0], np.isin(np.arange(10), table.BLOCKS)
+
+    def steps_until_it_backs_off(nudge):
+        memory, goal = agent.empty_memory(), start + blocks
+        for step in range(1000):
+            state = start + nudge * blocks * (step >= 2)
+            state[table.TOUCH] = step % 2  # A gripper that is closed on nothing, whose sensor never settles.
+            if (memory := advance(memory, np.float32(state), np.float32(goal))).elapsed < 0:
+                return step
+
+    assert steps_until_it_backs_off(0.03) == 2 + found.patience < found.durations.min()
+    assert steps_until_it_backs_off(0.0) in found.time_limits
