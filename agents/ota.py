@@ -4,18 +4,14 @@ HIQL with a second value, for the high-level policy alone. That value counts an 
 goal is n times fewer backups away, and the sign of a subgoal's advantage is less often wrong.
 """
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
 from agents import hiql
-from agents.parts import settings
 from agents.parts.agent import Losses
 from agents.parts.config import COUNT
 from agents.parts.losses import ivl_loss, td_target
-from utils.data.catalog import DatasetSpec
 from utils.data.sampler import Batch, Draw, Request
 
 
@@ -66,9 +62,3 @@ def get_config() -> ConfigDict:
     config = hiql.get_config()
     config.abstraction_factor = 5  # n, the steps of an option.
     return config
-
-
-def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
-    maze = {'high_alpha': 3.0} if quick_maze else {}
-    return settings.get_settings(preset, data) | maze

@@ -4,8 +4,6 @@ One flat policy π(a | s, g) acts. It imitates a subpolicy π_l(a | s, w), which
 data's subgoals w that bring g nearer. So it gains what HIQL's two levels gain, and no network proposes subgoals.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
@@ -14,12 +12,10 @@ from jax.lax import stop_gradient
 from ml_collections import ConfigDict
 
 from agents.hiql import HIQL
-from agents.parts import settings
 from agents.parts.agent import Losses, base_config
 from agents.parts.config import NON_NEGATIVE, goal_config
 from agents.parts.losses import awr_loss
 from agents.parts.networks import length_normalize
-from utils.data.catalog import DatasetSpec
 from utils.data.sampler import Batch
 
 
@@ -106,9 +102,3 @@ def get_config() -> ConfigDict:
         awr_alpha=3.0,  # The same for π.
         kl_alpha=3.0,  # β, the inverse temperature of a subgoal's advantage.
     )
-
-
-def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
-    maze = {'kl_alpha': 1.0, 'expectile': 0.6, 'lr': 1e-2, 'tau': 0.1, 'train_steps': 12_000} if quick_maze else {}
-    return settings.get_settings(preset, data) | maze

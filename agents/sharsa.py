@@ -14,7 +14,7 @@ from jax.nn import sigmoid
 from ml_collections import ConfigDict
 from optax import sigmoid_binary_cross_entropy as cross_entropy
 
-from agents.parts import settings
+from agents.parts import settings, tuned
 from agents.parts.agent import Losses, base_config
 from agents.parts.config import COUNT, goal_config
 from agents.parts.distributions import Gaussian
@@ -123,6 +123,4 @@ def get_config() -> ConfigDict:
 def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     if preset == 'paper':
         return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    quick_maze = preset == 'quick' and data and data.family == 'pointmaze'
-    maze = {'discount': 0.99, 'subgoal_steps': 25} if quick_maze else {}
-    return settings.get_settings(preset, data) | maze
+    return settings.get_settings(preset, data) | tuned.for_agent('sharsa', preset, data)

@@ -1,7 +1,8 @@
-"""Each baseline's own settings for `quick` on the medium point maze: the best of twelve, as docs/results.md tells."""
+"""Each agent's own settings for `quick` in point mazes, chosen as docs/results.md and docs/agents.md tell."""
 
 from typing import Any
 
+from agents.parts.config import goal_config
 from utils.data.catalog import DatasetSpec
 
 NEAR = {'actor_geom_sample': True}  # With near goals, a small policy learns most from the data's own actions.
@@ -18,10 +19,25 @@ MEDIUM_MAZE: dict[str | None, dict[str, Any]] = {
     'crl_dual': dict(lr=5e-3, dual_expectile=0.9, alpha=0.3, **NEAR),
     'hiql_dual': dict(lr=5e-3, discount=0.98, dual_expectile=0.9, high_alpha=3.0, subgoal_steps=40, **NEAR),
     'hiql_analogy': dict(lr=5e-3, dual_expectile=0.9, low_alpha=3.0, high_alpha=0.3, subgoal_steps=40, **HALF_RANDOM),
+    'sharsa': dict(dataset_episodes=300),
+    'dqc': dict(dataset_episodes=300),
+}
+
+# The small values of the flow agents leak through walls, unless their backups are long.
+FLOW: dict[str, Any] = dict(lr=5e-3, tau=0.3, discount=0.995, value_hidden_dims=(128, 64, 64, 64))
+SHARSA = FLOW | dict(subgoal_steps=60, num_samples=8, actor_hidden_dims=(96, 96, 96), train_steps=12_000, **NEAR)
+DQC = FLOW | dict(backup_horizon=100, policy_chunk_size=10, kappa_b=0.6, kappa_d=0.5, best_of_n=8, train_steps=24_000)
+EVERY_MAZE: dict[str | None, dict[str, Any]] = {
+    'ota': dict(high_alpha=3.0),
+    'saw': dict(kl_alpha=1.0, expectile=0.6, lr=1e-2, tau=0.1, train_steps=12_000),
+    'sharsa': SHARSA | goal_config('value', current=0.05, future=0.75, random=0.2, geometric=True),
+    'dqc': DQC | goal_config('value', current=0.05, future=0.55, random=0.4, geometric=True),
 }
 
 
 def for_agent(agent: str | None, preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     """What applies on top of the shared preset. `cta` has nothing here, because that preset was tuned for it."""
-    tuned_on = preset == 'quick' and data and data.name == 'pointmaze-medium-navigate-v0'
-    return MEDIUM_MAZE.get(agent, {}) if tuned_on else {}
+    if preset != 'quick' or not data or data.family != 'pointmaze':
+        return {}
+    medium = data.name == 'pointmaze-medium-navigate-v0'
+    return EVERY_MAZE.get(agent, {}) | (MEDIUM_MAZE.get(agent, {}) if medium else {})
