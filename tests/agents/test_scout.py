@@ -159,3 +159,13 @@ def test_a_skill_is_given_up_once_its_object_has_been_nudged_and_left_lying(tmp_
 
     assert steps_until_it_backs_off(0.03) == 2 + found.patience < found.durations.min()
     assert steps_until_it_backs_off(0.0) in found.time_limits
+
+
+def test_the_linear_model_backs_the_finger_off_to_where_episodes_start(run):
+    policy, stuck, goal = cta.load(run), np.array([-1, 0.9, 0, 0, 0]), np.array([-1, 0, 1, 0, 0])
+    found = SkillSet.load(policy.state.constants.__getitem__)
+    trying = int(found.durations[found.masks[:, 0].argmax()])
+    actions = [policy.act(stuck, goal) for _ in range(trying + found.back_off_steps)][trying:]
+    error = (found.back_off_pose - stuck).clip(-found.back_off_reach, found.back_off_reach)
+    np.testing.assert_allclose(actions, [error @ found.back_off_gain] * len(actions), atol=1e-5)
+    assert actions[0][0] > 0.3 > -0.3 > actions[0][1]

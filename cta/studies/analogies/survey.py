@@ -35,6 +35,7 @@ from utils.worlds import switches
 
 NEIGHBOURS = 4
 SAMPLES = 10_000  # Pairs of states in the plots of values.
+MAPPED = 5000  # Analogies in the t-SNE map. More hide one another, and take minutes.
 PROBES = ('task, nearest neighbour in another context', 'context, nearest neighbour', 'context, linear probe')
 
 
@@ -116,13 +117,15 @@ class Survey:
 
     def map(self) -> Figure:
         say('Computing the t-SNE map.')
-        perplexity = min(30, (len(self.found) - 1) / 3)
-        points = TSNE(perplexity=perplexity, random_state=self.options.seed).fit_transform(self.analogies)
+        analogies = self.analogies[:MAPPED]  # They are in random order.
+        perplexity = min(30, (len(analogies) - 1) / 3)
+        points = TSNE(perplexity=perplexity, random_state=self.options.seed).fit_transform(analogies)
         title = f't-SNE of {len(points):,} analogies of {self.steps} steps, after {self.saved.step:,} updates'
         if not self.layout:
-            return plots.displacement_map(points, *self._displacements(), title)
+            displacements, what = self._displacements()
+            return plots.displacement_map(points, displacements[:MAPPED], what, title)
         names = [task.name for task in self.layout.tasks]
-        return plots.event_map(points, self.found.tasks, self.found.contexts, names, title)
+        return plots.event_map(points, self.found.tasks[:MAPPED], self.found.contexts[:MAPPED], names, title)
 
     def nearest(self) -> Figure | None:
         vector = self._apply(self.policy.analogy, self.query.starts, self.steps)[0]
