@@ -1,6 +1,6 @@
 """Time every agent and every command, through the command line, on small and large inputs.
 
-  python -m benchmarks.run --only='update/*,start'
+  python -m benchmarks.run --only='update/*,start,report/*'
 
 Updates are timed on random numbers of the real sizes. Figures are printed, and kept in OUT/timings.json.
 """
@@ -15,20 +15,20 @@ from pathlib import Path
 
 import agents
 from benchmarks import measure
+from benchmarks.commands import LARGE, SMALL, Commands
 from benchmarks.measure import Figures, cta
 from cta.commands.flags import parse
 from cta.options import Options, option
 from utils.errors import UserError, unknown
 
 SCENE, PUZZLE_4X6, IMAGE = (40,), (115,), (64, 64, 3)
-SWITCHES = ('--env_name=switches-play-v0', '--dataset=generated', '--preset=quick')
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Flags(Options):
     only: str = option('*', 'patterns of the cases to time, with commas between')
     updates: int = option(5, 'in each of the five timed intervals; use 1000 on an accelerator', 1)
-    episodes: int = option(10, 'per task to evaluate; twice as many are generated', 1)
+    episodes: int = option(4, 'per task to evaluate; five times as many are generated', 1)
     out: Path = option(Path('exp/benchmarks'), 'where the figures go')
 
 
@@ -57,41 +57,18 @@ class Bench:
         """To the end of a run of one update, its checkpoint included, with the compilation cache warm."""
         return [cta(*self.fresh('--agent=cta', self.data(SCENE, 20), '--train_steps=1'))[0] for _ in range(2)][-1]
 
-    @functools.cached_property
-    def scene_run(self) -> Path:
-        """An untrained `cta` of the paper's size, so that nearly every episode runs to its limit."""
-        flags = '--env_name=scene-play-v0', self.data(SCENE, 20), '--train_steps=1', '--eval_episodes=0'
-        return measure.run_dir(cta(*self.fresh(*flags))[1])
-
-    @functools.cached_property
-    def small_run(self) -> Path:
-        return measure.run_dir(cta(*self.fresh(*SWITCHES, '--train_steps=200'))[1])
-
     def cases(self) -> dict[str, Callable[[], Figures]]:
-        update, episodes, scene = self.update, self.flags.episodes, 'scene-play-v0'
-        pixels = '--agent.encoder=impala_small', '--agent.p_aug=0.5', '--agent.batch_size=256'
-
-        def serial(*arguments: object) -> Figures:
-            return measure.python('-m', 'benchmarks.probes', *arguments)[0]
-
-        return {f'update/{name}': functools.partial(update, f'--agent={name}') for name in agents.names()} | {
+        update, pixels = self.update, ('--agent.encoder=impala_small', '--agent.p_aug=0.5', '--agent.batch_size=256')
+        cases = {f'update/{name}': functools.partial(update, f'--agent={name}') for name in agents.names()} | {
             'update/cta-frozen': lambda: update('--agent=cta', '--dual_steps=1'),
             'large/cta-8-seeds': lambda: update('--agent=cta', seeds=8),
             'large/cta-4x6-5M': lambda: update('--agent.batch_size=1024', shape=PUZZLE_4X6, episodes=5000),
             'large/gcbc-pixels': lambda: update('--agent=gcbc', *pixels, shape=IMAGE),
             'start': self.start,
-            'evaluate/scene': lambda: cta('evaluate', self.scene_run, f'--eval_episodes={episodes}')[0],
-            'evaluate/scene-serial': lambda: serial('serial_evaluation', self.scene_run, scene, episodes),
-            'generate/scene': lambda: cta(
-                'generate', f'--env_name={scene}', f'--dataset_episodes={2 * episodes}', f'--out={self.folder}/new.npz'
-            )[0],
-            'generate/scene-serial': lambda: serial('serial_generate', scene, 2 * episodes, max(episodes // 5, 1)),
-            'export': lambda: cta('export', self.scene_run)[0],
-            'small/sweep': lambda: cta(*self.fresh('sweep', '--agents=gcbc,gcivl', *SWITCHES, '--train_steps=200'))[0],
-            'small/ooc': lambda: cta(*self.fresh('ooc', '--agents=hiql', *SWITCHES, '--train_steps=200'))[0],
-            'small/analogies': lambda: cta('analogies', self.small_run, f'--dataset_dir={self.folder}')[0],
-            'small/report': lambda: cta('report', self.small_run, f'--out={self.folder / "report"}')[0],
         }
+        for inputs in SMALL, LARGE:
+            cases |= Commands(inputs, self.folder, self.flags.episodes).cases()
+        return cases
 
 
 def run(flags: Flags) -> None:
