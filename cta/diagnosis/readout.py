@@ -15,6 +15,7 @@ from utils.training.state import State
 
 POINTS = 128  # The value is computed at this many steps of an episode, so that one shape is compiled.
 SUBGOALS = 6  # Of an episode.
+CHUNKS = 16  # The candidates are taken in this many parts, to bound the memory.
 NEAREST_SHARE = 256  # One candidate in this many counts as near to a subgoal.
 
 
@@ -47,10 +48,21 @@ def _values(learner: Learner, state: State, *pair: Array) -> Any:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _distances(
-    learner: Learner, state: State, pair: Any, memory: Array, noise: Array, temperature: Array, states: Array
+    learner: Learner, state: State, pairs: Any, memories: Array, noises: Array, temperature: Array, states: Array
 ) -> Any:
-    pair, states = learner.observe_pair(state.constants, *pair), learner.observe(state.constants, states)
-    return learner.apply(state, 'subgoal_distances', *pair, memory[None], step_key(noise), temperature, states)
+    """Of shape (states, steps, 1), or empty for an agent without subgoals.
+
+    Under `vmap`, what depends on a step alone or on a state alone is not computed again for each pair.
+    """
+
+    def distance(pair: Any, memory: Array, noise: Array, candidate: Array) -> Any:
+        arguments = *(x[None] for x in pair), memory[None], step_key(noise), temperature, candidate[None]
+        found = learner.apply(state, 'subgoal_distances', *arguments)
+        return np.empty(0, np.float32) if found is None else found
+
+    pairs, states = learner.observe_pair(state.constants, *pairs), learner.observe(state.constants, states)
+    at_each_step = functools.partial(jax.vmap(distance, (0, 0, 0, None)), pairs, memories, noises)
+    return jax.lax.map(at_each_step, states, batch_size=-(-len(states) // CHUNKS))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -69,8 +81,8 @@ def values(policy: Policy, rollout: Rollout) -> Values | None:
 
 def has_subgoals(learner: Learner, state: State) -> bool:
     one, goal = (np.zeros((1, *x.shape), x.dtype) for x in (learner.input, learner.goal_input))
-    memory, noise = np.zeros(learner.agent.memory_size(), np.float32), np.zeros(2, np.uint32)
-    return _distances.eval_shape(learner, state, (one, goal), memory, noise, np.float32(0), one) is not None
+    memory, noise = np.zeros((1, learner.agent.memory_size()), np.float32), np.zeros((1, 2), np.uint32)
+    return bool(_distances.eval_shape(learner, state, (one, goal), memory, noise, np.float32(0), one).size)
 
 
 def subgoal_steps(steps: int, stalled: int | None) -> list[int]:
@@ -84,16 +96,17 @@ def subgoals(
     policy: Policy, rollout: Rollout, steps: list[int], memory: np.ndarray, temperature: float, candidates: np.ndarray
 ) -> list[Subgoal]:
     """At each of `steps`, those of `candidates` (N, ...) that are nearest to the subgoal. A flat agent has none."""
-    frame_stack, found = policy.view.frame_stack, []
+    frame_stack, padded = policy.view.frame_stack, np.resize(steps, SUBGOALS)  # So that one shape is compiled.
     states = policy.inputs(np.concatenate([candidates] * frame_stack, -1), rollout.given_goal)[1][0]
-    for step in steps:
-        pair = policy.inputs(rollout.observations(np.array([step]), frame_stack), rollout.given_goal)[1]
-        noise = np.array([rollout.episode.policy_key, step], np.uint32)
-        distances = _distances(policy.learner, policy.state, pair, memory[step], noise, np.float32(temperature), states)
-        if distances is None:
-            break
-        nearest = np.argsort(np.asarray(distances))[: max(len(candidates) // NEAREST_SHARE, 1)]
-        found.append(Subgoal(step, candidates[nearest], np.asarray(distances)[nearest], float(np.median(distances))))
+    pairs = policy.inputs(rollout.observations(padded, frame_stack), rollout.given_goal)[1]
+    noises = np.array([(rollout.episode.policy_key, step) for step in padded], np.uint32)
+    table = _distances(policy.learner, policy.state, pairs, memory[padded], noises, np.float32(temperature), states)
+    if not table.size:
+        return []
+    found = []
+    for step, distances in zip(steps, np.asarray(table)[..., 0].T, strict=False):
+        nearest = np.argsort(distances)[: max(len(candidates) // NEAREST_SHARE, 1)]
+        found.append(Subgoal(step, candidates[nearest], distances[nearest], float(np.median(distances))))
     return found
 
 

@@ -9,6 +9,7 @@ from utils.environments.make import make_env
 
 SIDE = 240  # Of an image, in pixels.
 TABLE_CENTRE = (0.425, 0, 0)  # An observation holds positions in decimetres from here.
+GRAIN = 0.004  # Meshes keep no detail below this many metres, which is less than a pixel.
 FINGER_LINKS = (1, 0, 1, -1) * 2  # Each joint of the two fingers, as a multiple of the one that is observed.
 
 
@@ -28,6 +29,7 @@ class Camera:
 
         env.model.vis.quality.offsamples = env.model.vis.quality.shadowsize = 0
         env.model.light_castshadow[:] = env.model.mat_reflectance[:] = 0
+        coarsen_meshes(env.model)
         self._renderer = mujoco.Renderer(env.model, SIDE, SIDE)
         self._view = 'front' if self._manipulation else env.custom_camera
         if not self._manipulation:
@@ -41,6 +43,23 @@ class Camera:
             self._renderer.update_scene(self._env.data, self._view)
             images.append(self._renderer.render())
         return np.array(images)
+
+
+def coarsen_meshes(model: Any) -> None:
+    """Merge a mesh's vertices within each cell of a grid, and drop the triangles that collapse.
+
+    The arm has 200,000 triangles, on which a software renderer would spend most of its time. A model that
+    has been coarsened is fit only for drawing.
+    """
+    for mesh, (first, count) in enumerate(zip(model.mesh_faceadr, model.mesh_facenum, strict=True)):
+        vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        _, merged, cells = np.unique(np.round(vertices / GRAIN), axis=0, return_index=True, return_inverse=True)
+        faces = model.mesh_face[first : first + count]
+        faces[:] = merged[cells[faces]]
+        kept = (faces != np.roll(faces, 1, axis=1)).all(1)
+        model.mesh_facenum[mesh] = kept.sum()
+        for corners in model.mesh_face, model.mesh_facenormal, model.mesh_facetexcoord:
+            corners[first : first + kept.sum()] = corners[first : first + count][kept]
 
 
 def pose(env: Any, observation: np.ndarray, manipulation: bool) -> None:

@@ -10,7 +10,7 @@ from cta.diagnosis.findings import behaviour, findings, frequent_events, habits,
 from cta.diagnosis.objects import GRIPPER, estimated_objects, known_objects
 from cta.diagnosis.rollouts import Rollout
 from utils.data.catalog import lookup
-from utils.environments.camera import TABLE_CENTRE, pose
+from utils.environments.camera import TABLE_CENTRE, coarsen_meshes, pose
 from utils.environments.episodes import Episode
 from utils.environments.make import make_env
 
@@ -153,3 +153,20 @@ def test_posing_restores_an_observation_and_handles_are_where_the_simulator_has_
         places += list(env.data.site_xpos[getattr(env, '_button_site_ids', [])])
         places += [x for key, x in known.items() if key.endswith('handle_pos')]
         assert [item.handle(state[None])[0] for item in objects.items] == pytest.approx(np.array(places), abs=0.01)
+
+
+def test_coarse_meshes_have_few_triangles_and_nearly_the_same_surface():
+    env = make_env(lookup('cube-single-play-v0').env_id).unwrapped
+    env.reset(seed=0)
+    model = env.model
+
+    def areas():
+        for mesh in range(model.nmesh):
+            faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+            a, b, c = model.mesh_vert[model.mesh_vertadr[mesh] + faces.T]
+            yield np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
+
+    triangles, before = model.mesh_facenum.sum(), list(areas())
+    coarsen_meshes(model)
+    assert model.mesh_facenum.sum() < triangles / 4
+    assert list(areas()) == pytest.approx(before, rel=0.25, abs=1e-3)

@@ -24,6 +24,7 @@ from cta.diagnosis.diagnose import Diagnosis
 from cta.diagnosis.rollouts import Rollout, Tape, replay_videos
 from cta.experiments.evaluate import set_up
 from cta.options import DiagnoseOptions, EvaluateOptions
+from cta.policy import step_key
 from utils.environments.episodes import Episode, View
 from utils.environments.evaluation import Evaluator
 from utils.environments.video import encode
@@ -115,6 +116,21 @@ def test_a_plan_is_read_from_the_memory_of_scout_once():
 def test_only_agents_that_propose_subgoals_show_them(agent, expected):
     learner = small.learner(agent, Spec((3,), 2, goal_columns=(2, 0)), **small.settings(agent))
     assert readout.has_subgoals(learner, jax.eval_shape(learner.init, 0, {})) is expected
+
+
+def test_each_step_gets_the_distances_that_the_agent_gives_for_it_alone(diagnosed):
+    diagnosis, *_ = diagnosed
+    policy, rollout, candidates = diagnosis.policy, diagnosis.rollouts[0], diagnosis.candidates
+    learner, state, memory = policy.learner, policy.state, diagnosis.tape.memory(rollout)
+    found = readout.subgoals(policy, rollout, [0, 1, 2], memory, 0.5, candidates)
+    assert [x.step for x in found] == [0, 1, 2]
+    for step, _, distances, median in found:
+        *pair, states = (
+            learner.observe(state.constants, x) for x in (rollout.states[[step]], rollout.goal[None], candidates)
+        )
+        key = step_key(np.array([rollout.episode.policy_key, step], np.uint32))
+        alone = learner.apply(state, 'subgoal_distances', *pair, memory[[step]], key, 0.5, states)
+        assert [*distances, median] == pytest.approx([*np.sort(alone)[: len(distances)], np.median(alone)], abs=1e-4)
 
 
 def test_the_nearest_state_to_a_subgoal_leads_toward_the_goal(diagnosed):
