@@ -6,6 +6,7 @@ import jax
 
 from utils import gpus
 from utils.errors import UserError
+from utils.workers import usable_cores
 
 FIX = (
     'Install JAX\'s plugin for the device (for an NVIDIA GPU, `uv pip install "jax[cuda12]"`) and check its driver, '
@@ -26,6 +27,10 @@ def start_backends() -> None:
     """Start JAX's backends. The CPU is always among them, because evaluation runs the policy there."""
     if platforms() and 'cpu' not in platforms():
         jax.config.update('jax_platforms', ','.join([*platforms(), 'cpu']))
+    if usable_cores() == 1:
+        # XLA starts a thread per core. A single one never gets to the tasks that its matrix products leave in the
+        # queue while a loop of updates runs, and each task holds memory: megabytes for every update.
+        os.environ.setdefault('PJRT_NPROC', '2')
     try:
         jax.devices()
     except RuntimeError as error:
