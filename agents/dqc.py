@@ -5,8 +5,6 @@ from it, and values only the first h_a of them. It picks the best of several sho
 data.
 """
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -17,14 +15,12 @@ from jax.nn import log_sigmoid, logsumexp, sigmoid
 from ml_collections import ConfigDict
 from optax import sigmoid_binary_cross_entropy as cross_entropy
 
-from agents.parts import settings, tuned
 from agents.parts.agent import Config, Losses, base_config
 from agents.parts.config import COUNT, FRACTION, goal_config
 from agents.parts.distributions import Gaussian
 from agents.parts.flow import FlowAgent, best_of
 from agents.parts.horizon import n_step_request, play_chunk, with_action_chunks
 from agents.parts.losses import td_target
-from utils.data.catalog import DatasetSpec
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Draw, Request
 from utils.errors import UserError
@@ -160,9 +156,3 @@ def get_config() -> ConfigDict:
         flow_steps=10,  # Euler steps from noise to a sample.
         best_of_n=32,  # Chunks that the action critic picks from.
     )
-
-
-def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    if preset == 'paper':
-        return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    return settings.get_settings(preset, data) | tuned.for_agent('dqc', preset, data)

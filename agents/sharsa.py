@@ -4,8 +4,6 @@ Two flow policies clone the data: π_h proposes subgoals w that lie n steps ahea
 critic Q(s, g, w) picks the best of several proposals. So both the value's horizon and the policy's are n times shorter.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -14,14 +12,12 @@ from jax.nn import sigmoid
 from ml_collections import ConfigDict
 from optax import sigmoid_binary_cross_entropy as cross_entropy
 
-from agents.parts import settings, tuned
 from agents.parts.agent import Losses, base_config
 from agents.parts.config import COUNT, goal_config
 from agents.parts.distributions import Gaussian
 from agents.parts.flow import FlowAgent, best_of
 from agents.parts.horizon import n_step_request
 from agents.parts.losses import td_target
-from utils.data.catalog import DatasetSpec
 from utils.data.sampler import Batch, Draw, Request
 
 
@@ -118,9 +114,3 @@ def get_config() -> ConfigDict:
         flow_steps=10,  # Euler steps from noise to a sample.
         num_samples=32,  # Subgoals that the critic picks from.
     )
-
-
-def get_settings(preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    if preset == 'paper':
-        return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    return settings.get_settings(preset, data) | tuned.for_agent('sharsa', preset, data)

@@ -33,8 +33,13 @@ def laptop(data: DatasetSpec | None) -> dict[str, Any]:
     if not data or not data.manipulation:
         return settings
     # A small value is noisy, so the weights are mild. With near goals, cloning alone already points the way.
-    settings |= {'low_alpha': 0.1, 'high_alpha': 0.2, 'actor_geom_sample': True, 'subgoal_steps': 30}
+    settings |= {'low_alpha': 0.1, 'actor_geom_sample': True, 'subgoal_steps': 30}
     settings |= {'standardize': False, 'dataset_episodes': 300}
+    if data.family == 'scene':
+        # A deeper ψ, or one with a higher expectile, learns some of the five objects and ignores the rest.
+        settings |= {'dual_hidden_dims': (384,), 'dual_dim': 64, 'dual_expectile': 0.6, 'dual_steps': 30_000}
+        settings |= {'high_alpha': 0.5, 'subgoal_steps': 35, 'dataset_episodes': 1000}
+        settings |= {'train_steps': 90_000, 'eval_interval': 30_000}
     if data.family == 'cube':
         settings |= {'low_alpha': 0.3, 'high_alpha': 1.0, 'rep_dim': 16, 'lr': 1e-3, 'tau': 0.03}
         settings |= {'dual_hidden_dims': (192, 192, 192), 'dual_dim': 64, 'dual_steps': 24_000}

@@ -1,7 +1,8 @@
-"""Each agent's own settings for `quick` in point mazes, chosen as docs/results.md and docs/agents.md tell."""
+"""Where an agent departs from a shared preset. The settings were chosen as docs/results.md and docs/agents.md tell."""
 
 from typing import Any
 
+from agents.parts import published
 from agents.parts.config import goal_config
 from utils.data.catalog import DatasetSpec
 
@@ -36,7 +37,11 @@ EVERY_MAZE: dict[str | None, dict[str, Any]] = {
 
 
 def for_agent(agent: str | None, preset: str, data: DatasetSpec | None) -> dict[str, Any]:
-    """What applies on top of the shared preset. `cta` has nothing here, because that preset was tuned for it."""
+    """What applies on top of the shared preset."""
+    if preset == 'paper' and agent in ('sharsa', 'dqc'):
+        return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
+    if preset == 'laptop' and data and data.family == 'scene' and published.SOURCES.get(agent or '') == 'cta':
+        return {'actor_geom_sample': False, **HALF_RANDOM}  # Near goals would take nearly all of π_h's weight.
     if preset != 'quick' or not data or data.family != 'pointmaze':
         return {}
     medium = data.name == 'pointmaze-medium-navigate-v0'

@@ -16,7 +16,7 @@ FOLLOWS = 0.6  # One column follows another if their changes correlate by more t
 
 def starts(dataset: Dataset, last: np.ndarray) -> np.ndarray:
     """A segment starts where the one before it ends, or else where its episode starts."""
-    episode_starts = np.append(0, dataset.last_rows + 1)[np.searchsorted(dataset.last_rows, last)]
+    episode_starts = dataset.first_rows[np.searchsorted(dataset.last_rows, last)]
     return np.maximum(episode_starts, np.append(0, last)[:-1])
 
 

@@ -16,7 +16,7 @@ HORIZON = 4  # Steps. The model predicts the change over this many from their me
 def find_back_off(dataset: Dataset, found: SkillSet) -> None:
     """Set the pose to back off to, which is where episodes start, and the gain that turns its error into an action."""
     states, steps = dataset.observations, dataset.sampled_rows
-    found.back_off_pose = np.median(states[np.append(0, dataset.last_rows[:-1] + 1)], axis=0)
+    found.back_off_pose = np.median(states[dataset.first_rows], axis=0)
     found.back_off_reach, found.back_off_gain = np.zeros(states.shape[1]), np.zeros((states.shape[1], 1))
     steps = steps[steps + HORIZON <= dataset.episode_ends(steps)]
     if dataset.actions.ndim == 1 or not len(steps):  # Discrete actions do not add up, so the controller backs off.

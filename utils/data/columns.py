@@ -60,7 +60,7 @@ def _is_clock(dataset: Dataset, column: int) -> bool:
     if not regular and motion.explained(steps, earlier, dataset.actions[rows + 1]) > 0.4:
         return False  # It has momentum, or the actions drive it.
     # A clock starts anew in each episode, or runs on through them.
-    starts = values[dataset.last_rows - dataset.lengths + 1].astype(np.float64)
+    starts = values[dataset.first_rows].astype(np.float64)
     runs_on = (np.diff(starts) * np.sign(tick) >= -2 * abs(tick)).all()
     runs_on |= np.ptp(starts) > 10 * abs(tick) * dataset.lengths.mean()
     return bool(magnitude > EPOCH or (runs_on and (steps != 0).mean() > 0.9))

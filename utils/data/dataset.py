@@ -59,6 +59,10 @@ class Dataset:
     def lengths(self) -> np.ndarray:
         return np.diff(self.last_rows, prepend=-1)
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        return self.last_rows - self.lengths + 1
+
     @functools.cached_property
     def starts_transition(self) -> np.ndarray:
         """For each row, whether another row of its episode follows."""

@@ -43,7 +43,7 @@ def joined(pieces: list[Piece]) -> Piece:
 
 def _starts(shard: Dataset) -> np.ndarray:
     """The first row of each piece. Every transition lies in exactly one piece."""
-    episodes = zip(shard.last_rows - shard.lengths + 1, shard.last_rows, strict=True)
+    episodes = zip(shard.first_rows, shard.last_rows, strict=True)
     return np.concatenate([np.arange(first, last, PIECE_ROWS - 1) for first, last in episodes])
 
 
