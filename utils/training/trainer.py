@@ -20,7 +20,7 @@ from utils.training.rotation import NEVER, Feed, Loaded, Rotation
 from utils.training.state import Arrays, State, Stream, stream_key
 
 PREFETCH = 2  # Batches read from disk ahead of the update that needs them.
-TOGETHER_ON_CPU = 16_000_000  # Parameters of all seeds. Above it, a CPU is as fast or faster taking them in turn.
+TOGETHER_ON_CPU = 1_000_000  # Parameters of all seeds. Above it, a CPU is as fast or faster taking them in turn.
 
 
 class OnDevice(NamedTuple):
