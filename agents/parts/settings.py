@@ -33,9 +33,9 @@ def laptop(data: DatasetSpec | None) -> dict[str, Any]:
     if not data or not data.manipulation:
         return settings
     # A small value is noisy, so the weights are mild. With near goals, cloning alone already points the way.
-    settings |= {'low_alpha': 0.1, 'actor_geom_sample': True, 'subgoal_steps': 30}
+    settings |= {'low_alpha': 0.1, 'high_alpha': 0.2, 'actor_geom_sample': True, 'subgoal_steps': 30}
     settings |= {'standardize': False, 'dataset_episodes': 300}
-    if data.family == 'scene':
+    if data.environment == 'scene':
         # A deeper ψ, or one with a higher expectile, learns some of the five objects and ignores the rest.
         settings |= {'dual_hidden_dims': (384,), 'dual_dim': 64, 'dual_expectile': 0.6, 'dual_steps': 30_000}
         settings |= {'high_alpha': 0.5, 'subgoal_steps': 35, 'dataset_episodes': 1000}

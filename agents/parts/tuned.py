@@ -40,7 +40,7 @@ def for_agent(agent: str | None, preset: str, data: DatasetSpec | None) -> dict[
     """What applies on top of the shared preset."""
     if preset == 'paper' and agent in ('sharsa', 'dqc'):
         return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    if preset == 'laptop' and data and data.family == 'scene' and published.SOURCES.get(agent or '') == 'cta':
+    if preset == 'laptop' and data and data.environment == 'scene' and published.SOURCES.get(agent or '') == 'cta':
         return {'actor_geom_sample': False, **HALF_RANDOM}  # Near goals would take nearly all of π_h's weight.
     if preset != 'quick' or not data or data.family != 'pointmaze':
         return {}

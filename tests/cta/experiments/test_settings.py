@@ -74,6 +74,7 @@ def test_hyperparameters_sh_spells_out_what_the_bare_commands_use(resolved):
         ('--env_name=pointmaze-giant-stitch-v0 --preset=quick --agent=gciql', {'discount': 0.995}),
         (f'{SCENE} --preset=laptop', {'dual_steps': 30_000, 'standardize': False, 'actor_p_randomgoal': 0.5}),
         (f'{SCENE} --preset=laptop --agent=gcbc', {'actor_p_randomgoal': 0, 'actor_geom_sample': True}),
+        ('--env_name=visual-scene-play-v0 --preset=laptop', {'dual_steps': 40_000, 'high_alpha': 0.2}),
         (f'{SCENE} --preset=laptop --dual_steps=0', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --dual_from=x', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --agent=hiql', {'dual_steps': None}),
