@@ -36,7 +36,7 @@ def laptop(data: DatasetSpec | None) -> dict[str, Any]:
     settings |= {'low_alpha': 0.1, 'high_alpha': 0.2, 'actor_geom_sample': True, 'subgoal_steps': 30}
     settings |= {'standardize': False, 'dataset_episodes': 300}
     if data.environment == 'scene':
-        # A deeper ψ, or one with a higher expectile, learns some of the five objects and ignores the rest.
+        # A deeper ψ ignores some of the five objects, and one with a higher expectile sees them only faintly.
         settings |= {'dual_hidden_dims': (384,), 'dual_dim': 64, 'dual_expectile': 0.6, 'dual_steps': 30_000}
         settings |= {'high_alpha': 0.5, 'subgoal_steps': 35, 'dataset_episodes': 1000}
         settings |= {'train_steps': 90_000, 'eval_interval': 30_000}

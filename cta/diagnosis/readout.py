@@ -15,7 +15,7 @@ from utils.training.state import State
 
 POINTS = 128  # The value is computed at this many steps of an episode, so that one shape is compiled.
 SUBGOALS = 6  # Of an episode.
-CHUNKS = 16  # The candidates are taken in this many parts, to bound the memory.
+IMAGES_AT_ONCE = 32  # Of the candidates, to bound the memory.
 NEAREST_SHARE = 256  # One candidate in this many counts as near to a subgoal.
 
 
@@ -62,7 +62,7 @@ def _distances(
 
     pairs, states = learner.observe_pair(state.constants, *pairs), learner.observe(state.constants, states)
     at_each_step = functools.partial(jax.vmap(distance, (0, 0, 0, None)), pairs, memories, noises)
-    return jax.lax.map(at_each_step, states, batch_size=-(-len(states) // CHUNKS))
+    return jax.lax.map(at_each_step, states, batch_size=IMAGES_AT_ONCE if states.ndim > 2 else len(states))
 
 
 @functools.partial(jax.jit, static_argnums=0)
