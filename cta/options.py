@@ -11,6 +11,7 @@ from typing import Any, Self
 from utils.errors import UserError, unknown
 
 MAX_SEEDS, MAX_COLUMNS = 1024, 65_536
+PRECISIONS = ('float32', 'bfloat16')
 REPLACE_INTERVAL = 1000  # As in the trainer that OGBench's 100M datasets were made for.
 Names = Sequence[str] | Mapping[str, str]  # In order. A mapping also gives each the name to show.
 
@@ -107,6 +108,7 @@ class SharedOptions(EvaluationOptions, DataOptions):
     dataset_url: str = option('https://rail.eecs.berkeley.edu/datasets/ogbench', 'where official data comes from')
     goal_columns: str | None = option(None, 'the columns of an observation that make a goal: 0,2 or 19-21')
     preset: str = option('paper', 'paper; quick: tiny networks, for mazes; laptop: small ones, for manipulation')
+    precision: str = option('float32', 'or bfloat16, for the hidden layers in training')
     seeds: str | None = option(None, 'several seeds in one compiled program: 0-7 or 0,3,5')
     save_dir: Path = option(Path('exp'), 'where runs are kept')
     run_group: str = option('Debug', 'a folder within it')

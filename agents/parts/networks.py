@@ -10,6 +10,7 @@ from jax import Array
 
 from agents.parts.encoders import Impala
 from agents.parts.layers import dense, gelu_norm
+from utils.training.precision import hidden_dtype
 
 SMALL_INIT = 0.01  # The share of Glorot's variance that an actor's output layer starts with.
 
@@ -24,7 +25,7 @@ class Layer(nn.Module):
     init_scale: float = 1.0
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, first: bool) -> Array:
         ensemble = (self.num_ensembles,) if self.num_ensembles else ()
         glorot = nn.initializers.variance_scaling(
             self.init_scale, 'fan_avg', 'uniform', batch_axis=(0,) * len(ensemble)
@@ -38,7 +39,11 @@ class Layer(nn.Module):
         def vector(name: str, init: Any = nn.initializers.zeros) -> Array:
             return param(name, init, self.features)[..., None, :]
 
-        x, bias = dense(x, param('kernel', glorot, x.shape[-1], self.features)), vector('bias')
+        kernel, bias = param('kernel', glorot, x.shape[-1], self.features), vector('bias')
+        # In bfloat16, a state and the next could round to the same input, and their values to the same output.
+        if self.activate and not first and hidden_dtype.value != 'float32':
+            x, kernel = x.astype(hidden_dtype.value), kernel.astype(hidden_dtype.value)
+        x = dense(x, kernel)
         if self.activate and self.layer_norm:
             return gelu_norm(x, bias, vector('norm_scale', nn.initializers.ones), vector('norm_bias'))
         return nn.gelu(x + bias) if self.activate else x + bias
@@ -70,9 +75,9 @@ class MLP(nn.Module):
         own = int(self.ensemble_inputs)
         leading, x = x.shape[own:-1], x.reshape(*x.shape[:own], -1, x.shape[-1])
         for i, features in enumerate(self.hidden_dims):
-            x = Layer(features, self.num_ensembles, True, self.layer_norm, name=str(i))(x)
+            x = Layer(features, self.num_ensembles, True, self.layer_norm, name=str(i))(x, first=i == 0)
         final = self.num_ensembles, self.activate_final, self.layer_norm, self.final_init_scale
-        x = Layer(self.out_dim or 1, *final, name=str(len(self.hidden_dims)))(x)
+        x = Layer(self.out_dim or 1, *final, name=str(len(self.hidden_dims)))(x, first=not self.hidden_dims)
         x = x.reshape(*x.shape[:-2], *leading, x.shape[-1])
         return x if self.out_dim else x[..., 0]
 

@@ -26,6 +26,7 @@ class Experiment:
     source: Source
     env_name: str | None
     goal_columns: tuple[int, ...] | None  # Those that the user asked for. A dictionary environment has its own.
+    precision: str
     schedule: Schedule
     evaluation: EvaluationSettings
     eval_on_cpu: bool

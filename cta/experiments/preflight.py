@@ -11,7 +11,8 @@ from cta.experiments.experiment import Experiment
 from utils.data.dataset import Dataset
 from utils.errors import UserError
 from utils.training.learner import Learner
-from utils.training.state import State
+from utils.training.precision import hidden_dtype
+from utils.training.state import Arrays, State
 
 
 def check_acts(learner: Learner, state: State) -> Any:
@@ -28,6 +29,16 @@ def check_acts(learner: Learner, state: State) -> Any:
     if memory.shape[1:] != (size,):
         raise UserError(f'{name}.act gives a memory of shape {memory.shape[1:]}, but memory_size() is {size}.')
     return traced.jaxpr
+
+
+def check_precision(learner: Learner, constants: Arrays) -> None:
+    """Refuse a precision that no layer would use, so that a run never records one that it was not trained in."""
+    with hidden_dtype(learner.precision):
+        if 'bf16[' not in str(jax.make_jaxpr(learner.init)(0, constants)):
+            raise UserError(
+                f'--precision={learner.precision} has no effect on {type(learner.agent).__name__}: it applies between '
+                'the hidden layers of a network from `self.mlp` or `self.actor_mlp`, and there is none with two.'
+            )
 
 
 def goal_columns_fault(experiment: Experiment, spec: Spec, train: Dataset) -> str | None:

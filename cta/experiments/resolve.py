@@ -17,7 +17,7 @@ from cta.experiments import goals
 from cta.experiments.code import Code, code_of
 from cta.experiments.experiment import Experiment, Parent
 from cta.experiments.source import ARRAYS, Source, check_source, is_sharded
-from cta.options import REPLACE_INTERVAL, EvaluationOptions, TrainOptions, parse_goal_columns, parse_seeds
+from cta.options import PRECISIONS, REPLACE_INTERVAL, EvaluationOptions, TrainOptions, parse_goal_columns, parse_seeds
 from utils.data.catalog import DATASETS, DatasetSpec
 from utils.environments.evaluation import EvaluationSettings
 from utils.errors import UserError, unknown
@@ -46,6 +46,8 @@ def resolve(options: TrainOptions) -> Experiment:
     options, dataset_spec = goals.resolved(options)
     if options.preset not in settings.PRESETS:
         raise unknown('preset', options.preset, settings.PRESETS)
+    if options.precision not in PRECISIONS:
+        raise unknown('precision', options.precision, PRECISIONS)
     agent = agents.find(options.agent)
     kind, own = agent.kind, agent.module.get_config()
     given = {key: typed(own, key, value) for key, value in options.settings.items()}
@@ -116,6 +118,7 @@ def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes
         source=Source(*data, options.dataset_url, mujoco, options.dataset_shards, options.dataset_replace_interval),
         env_name=options.env_name,
         goal_columns=columns,
+        precision=options.precision,
         schedule=Schedule(options.train_steps, *intervals, evaluated=options.eval_episodes > 0),
         evaluation=evaluation_settings(options),
         eval_on_cpu=options.eval_on_cpu,
@@ -134,6 +137,7 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
     keys = ['agent', 'agent_file', 'env_name', 'dataset', 'dataset_episodes', 'dual_steps', 'dual_from']
     keys += ['restore_path', 'restore_epoch', *['train_steps'] * (record['agent']['lr_schedule'] != 'constant')]
     keys += [key for key in ('dataset_shards', 'dataset_replace_interval', 'goal_columns') if record[key]]
+    keys += ['precision'] * (options.precision != TrainOptions.precision)
     problem = re.sub(r'[^\w.-]', '_', options.env_name or Path(options.dataset).stem)
     parent = options.save_dir.expanduser() / options.run_group / problem
 

@@ -13,7 +13,7 @@ from agents.parts.agent import Spec
 from cta.experiments import inherit, record
 from cta.experiments.evaluate import print_success
 from cta.experiments.experiment import Experiment
-from cta.experiments.preflight import check_acts
+from cta.experiments.preflight import check_acts, check_precision
 from cta.experiments.prepare import Prepared, prepare
 from cta.experiments.resolve import check_encoder
 from cta.experiments.saved import SavedRun, restore
@@ -145,8 +145,10 @@ def _train(
     earlier = [checkpoints[seed] or (parent and parent.stored) for seed, parent in parents.items()]
     prepared = prepare_data([section(x, 'constants') for x in earlier if x], started=all(checkpoints.values()))
     spec = Spec(prepared.train.observations.shape[1:], prepared.action_dim, experiment.frozen, prepared.goal_columns)
-    learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps)
+    learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps, experiment.precision)
     constants = prepared.constants | learner.constants(prepared.train)
+    if learner.precision != 'float32' and not learner.agent.has_dual:  # Of two stages, one may have such layers.
+        check_precision(learner, constants)
     init, states = jit_once(learner.init), dict[Run, State]()
     _announce(experiment)
     rotation = _rotation(experiment, data, prepared)

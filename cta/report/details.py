@@ -70,7 +70,7 @@ def cells_section(grid: Grid) -> Section:
     conditions = ('eval_episodes', 'train_steps', 'data', 'dataset_episodes', 'preset', 'mujoco', 'run_group')
     header = ['agent', 'dataset', 'mean', 'std', 'seeds', 'unfinished', 'scored_at']
     header += ['published_agent', 'published_mean', 'published_std', *conditions, 'device']
-    header += ['goals', 'published_source']
+    header += ['goals', 'published_source', 'precision']
     lines = []
     for row, dataset, cell in grid.cells:
         scores, figure = cell.scores, published.figure(row.agent, dataset)
@@ -80,7 +80,7 @@ def cells_section(grid: Grid) -> Section:
         line += [NOTHING if x is None else str(x) for x in quoted]
         line += [NOTHING if cell.conditions[key] == UNSET else cell.conditions[key] for key in conditions]
         line += [_distinct(run.device for run in cell.runs), cell.conditions['goals']]
-        lines.append([*line, figure.source.name if figure else NOTHING])
+        lines.append([*line, figure.source.name if figure else NOTHING, cell.conditions['precision']])
     table = Table('Each cell of the main table, and how it was run.', header, lines, records=True)
     return Section('cells', 'Cells', [], [table])
 

@@ -35,6 +35,7 @@ PROTOCOL: dict[str, Any] = {  # OGBench's, on states.
     'dataset_shards': None,
     'dataset_replace_interval': REPLACE_INTERVAL,
     'preset': 'paper',
+    'precision': 'float32',
     'train_steps': 1_000_000,
     'eval_episodes': 50,
     'eval_temperature': 0,

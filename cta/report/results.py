@@ -158,6 +158,7 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
         'goals': _goals(flags),
         'trainer': 'cta' if ours else FOREIGN,
         'preset': flags.get('preset', 'paper'),
+        'precision': flags.get('precision', 'float32'),
         'data': data.get('origin', 'official'),
         'mujoco': eval_mujoco(flags, 0),
     } | {key: flags.get(key) for key in FLAGS}

@@ -16,6 +16,7 @@ WORDING = {  # How to say that a condition is not the published one.
     'dataset_episodes': '{} episodes of data',
     'dataset_shards': 'shards of data: {} (published: {})',
     'preset': 'the {} preset',
+    'precision': 'trained in {} (published: {})',
     'mujoco': 'MuJoCo {} (published: {})',
     'train_steps': '{} updates (published: {})',
     'eval_episodes': '{} episodes per task (published: {})',

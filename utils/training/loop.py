@@ -73,7 +73,7 @@ class Loop:
         schedule = self._schedule
         block = math.gcd(BLOCK, group[0].step, until, *schedule.intervals) if self._accelerated else 1
         gc.collect()  # An earlier trainer, and its copy of the data, are held by reference cycles.
-        # A program for fewer seeds would round differently. So every seed keeps its place on the seed axis, and one
+        # A vmap over fewer seeds would round differently. So every seed keeps its place on the seed axis, and one
         # that is ahead or has failed is replaced there by a copy of another, whose results are dropped.
         trainer = self._make_trainer([states[run if run in group else group[0]] for run in states], block)
         trainer.compile()

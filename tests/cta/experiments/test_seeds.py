@@ -14,6 +14,14 @@ from utils.training.learner import Learner
 SHORT = ('--train_steps=10', '--log_interval=1')
 
 
+@pytest.fixture(params=[False, True], ids=['threads', 'vmap'])
+def vmapped(request, monkeypatch):
+    """Seeds as a CPU takes them, and as an accelerator does."""
+    if request.param:
+        monkeypatch.setattr('utils.training.trainer.vmaps_seeds', lambda devices: True)
+    return request.param
+
+
 def assert_same_run(one, other):
     for ours, theirs in zip(small.rows(one / 'train.csv'), small.rows(other / 'train.csv'), strict=True):
         assert ours['training/loss'] == pytest.approx(theirs['training/loss'], rel=1e-4)
@@ -31,14 +39,13 @@ def test_a_seed_among_others_matches_that_seed_alone_on_one_device_and_on_four(c
     together = small.run_dirs(cli(*flags, '--seeds=0-3'))
     assert [run.name for run in together] == ['sd000', 'sd001', 'sd002', 'sd003']
     assert len({small.rows(run / 'train.csv')[0]['training/loss'] for run in together}) == 4
-    assert_same_run(together[3], alone)
+    assert own_world.weights(together[3]) == own_world.weights(alone)
     _, errors = sharded.communicate()
     assert sharded.returncode == 0, errors
     assert_same_run(next(tmp_path.glob('exp/four/*/*/sd003')), alone)
 
 
-def test_seeds_that_a_cpu_takes_in_turn_match_that_seed_alone(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr('utils.training.trainer.TOGETHER_ON_CPU', 0)
+def test_each_seed_looks_up_the_embeddings_of_its_own_first_stage(cli, tmp_path, vmapped):
     flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *SHORT, '--dual_steps=3']
     [alone] = small.run_dirs(cli(*flags, '--seed=1', '--run_group=alone'))
     assert_same_run(small.run_dirs(cli(*flags, '--seeds=0-1'))[1], alone)
@@ -54,7 +61,7 @@ def test_a_seed_resumes_alone_and_the_others_catch_up(cli, tmp_path):
 
 
 @pytest.mark.optimized
-def test_a_seed_that_lost_its_last_checkpoint_catches_up_bit_for_bit(cli, tmp_path):
+def test_a_seed_that_lost_its_last_checkpoint_catches_up_bit_for_bit(cli, tmp_path, vmapped):
     flags = [*small.on_ring(tmp_path, 'gcivl'), *SHORT, '--seeds=0-1', '--save_interval=5']
     shutil.copy(tmp_path / 'ring.npz', tmp_path / 'ring-val.npz')
     runs = small.run_dirs(cli(*flags))
@@ -68,7 +75,7 @@ def test_a_seed_that_lost_its_last_checkpoint_catches_up_bit_for_bit(cli, tmp_pa
     assert results() == undisturbed
 
 
-def test_one_seeds_non_finite_loss_does_not_stop_the_others(cli, tmp_path, monkeypatch):
+def test_one_seeds_non_finite_loss_does_not_stop_the_others(cli, tmp_path, monkeypatch, vmapped):
     loss = Learner.loss
 
     def poisoned(self, params, state, batch):

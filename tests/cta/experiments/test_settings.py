@@ -115,6 +115,7 @@ def test_published_settings_apply_and_flags_override_them(resolved, line, expect
         (f'{SCENE} --dual_from=x --dual_steps=5', 'only one of'),
         (f'{SCENE} --restore_epoch=5', 'no effect without --restore_path'),
         (f'{SCENE} --seed=1 --seeds=0-3', 'not both'),
+        (f'{SCENE} --precision=bf16', "Did you mean 'bfloat16'?"),
         (f'{SCENE} --seeds=3-1', '--seeds takes'),
         (f'{SCENE} --run_group=../up', 'within --save_dir'),
         (f'{SCENE} --agent.encoder=impala_small', 'are states'),
@@ -138,5 +139,5 @@ def test_a_runs_folder_depends_on_what_changes_its_weights_and_on_nothing_else(r
     assert {folder(flags) for flags in same} == {folder('')}
     cosine = '--agent.lr_schedule=cosine'
     others = ('', '--agent.lr=1e-3', '--dataset=generated', '--dataset_episodes=5', '--dual_steps=5', '--seed=1')
-    others += (cosine, f'{cosine} --train_steps=9')
+    others += (cosine, f'{cosine} --train_steps=9', '--precision=bfloat16')
     assert len({folder(flags) for flags in others}) == len(others)

@@ -111,7 +111,7 @@ def test_images_stream_from_the_shard_whose_turn_it_is(tmp_path):
     second = read(shards.files[1])
     stacks = trainer._rows(Stream.BATCH, Index.of(second), 0, 4)
     expected = {name: second.observations[rows] for name, rows in stacks.items()}
-    jax.tree.map(np.testing.assert_array_equal, trainer._frames(Stream.BATCH, 4), expected)
+    jax.tree.map(np.testing.assert_array_equal, trainer._frames(Stream.BATCH, np.uint32([0]), 4), expected)
 
 
 @pytest.mark.optimized
