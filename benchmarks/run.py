@@ -61,6 +61,8 @@ class Bench:
         update, pixels = self.update, ('--agent.encoder=impala_small', '--agent.p_aug=0.5', '--agent.batch_size=256')
         cases = {f'update/{name}': functools.partial(update, f'--agent={name}') for name in agents.names()} | {
             'update/cta-frozen': lambda: update('--agent=cta', '--dual_steps=1'),
+            'update/cta-bfloat16': lambda: update('--agent=cta', '--precision=bfloat16'),
+            'update/quick-8-seeds': lambda: update('--agent=cta', '--preset=quick', seeds=8),
             'large/cta-8-seeds': lambda: update('--agent=cta', seeds=8),
             'large/cta-4x6-5M': lambda: update('--agent.batch_size=1024', shape=PUZZLE_4X6, episodes=5000),
             'large/gcbc-pixels': lambda: update('--agent=gcbc', *pixels, shape=IMAGE),
