@@ -108,7 +108,7 @@ class SharedOptions(EvaluationOptions, DataOptions):
     dataset_url: str = option('https://rail.eecs.berkeley.edu/datasets/ogbench', 'where official data comes from')
     goal_columns: str | None = option(None, 'the columns of an observation that make a goal: 0,2 or 19-21')
     preset: str = option('paper', 'paper; quick: tiny networks, for mazes; laptop: small ones, for manipulation')
-    precision: str = option('float32', 'or bfloat16, for the hidden layers in training')
+    precision: str = option('float32', 'or bfloat16, for the matrix products of the backward pass')
     seeds: str | None = option(None, 'several seeds in one compiled program: 0-7 or 0,3,5')
     save_dir: Path = option(Path('exp'), 'where runs are kept')
     run_group: str = option('Debug', 'a folder within it')

@@ -47,20 +47,24 @@ def gelu_norm(x: Array, bias: Array, scale: Array, shift: Array) -> Array:
     return _gelu_norm(x + bias) * scale + shift
 
 
-@jax.custom_jvp
-def dense(x: Array, kernel: Array) -> Array:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
+def dense(x: Array, kernel: Array, gradient_dtype: str) -> Array:
     """x @ kernel, for x of shape ([ensemble,] batch, in) and a kernel of shape ([ensemble,] in, out)."""
     return x @ kernel
 
 
 @functools.partial(dense.defjvp, symbolic_zeros=True)
-def _dense_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+def _dense_jvp(gradient_dtype: str, primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    def cast(x: Array) -> Array:
+        return x if gradient_dtype == 'float32' else x.astype(gradient_dtype)
+
     (x, kernel), (dx, dkernel) = primals, tangents
-    terms = [] if isinstance(dx, jax.custom_derivatives.SymbolicZero) else [dx @ kernel]
+    terms = [] if isinstance(dx, jax.custom_derivatives.SymbolicZero) else [cast(dx) @ cast(kernel)]
     if not isinstance(dkernel, jax.custom_derivatives.SymbolicZero):
         # XLA's CPU back end takes the kernel's gradient faster if the transpose of x is not folded into the product.
-        terms.append(jnp.einsum('...ib,...io->...bo', optimization_barrier(x.mT), dkernel))
-    return x @ kernel, functools.reduce(jnp.add, terms)
+        terms.append(jnp.einsum('...ib,...io->...bo', optimization_barrier(cast(x).mT), cast(dkernel)))
+    y = x @ kernel
+    return y, functools.reduce(jnp.add, terms).astype(y.dtype)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))

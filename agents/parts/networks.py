@@ -1,6 +1,7 @@
 """Networks. Each takes any leading axes. An ensemble puts one more in front of its parameters and of its output."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -10,7 +11,7 @@ from jax import Array
 
 from agents.parts.encoders import Impala
 from agents.parts.layers import dense, gelu_norm
-from utils.training.precision import hidden_dtype
+from utils.training.precision import gradient_dtype
 
 SMALL_INIT = 0.01  # The share of Glorot's variance that an actor's output layer starts with.
 
@@ -25,7 +26,7 @@ class Layer(nn.Module):
     init_scale: float = 1.0
 
     @nn.compact
-    def __call__(self, x: Array, first: bool) -> Array:
+    def __call__(self, x: Array) -> Array:
         ensemble = (self.num_ensembles,) if self.num_ensembles else ()
         glorot = nn.initializers.variance_scaling(
             self.init_scale, 'fan_avg', 'uniform', batch_axis=(0,) * len(ensemble)
@@ -39,11 +40,7 @@ class Layer(nn.Module):
         def vector(name: str, init: Any = nn.initializers.zeros) -> Array:
             return param(name, init, self.features)[..., None, :]
 
-        kernel, bias = param('kernel', glorot, x.shape[-1], self.features), vector('bias')
-        # In bfloat16, a state and the next could round to the same input, and their values to the same output.
-        if self.activate and not first and hidden_dtype.value != 'float32':
-            x, kernel = x.astype(hidden_dtype.value), kernel.astype(hidden_dtype.value)
-        x = dense(x, kernel)
+        x, bias = dense(x, param('kernel', glorot, x.shape[-1], self.features), gradient_dtype.value), vector('bias')
         if self.activate and self.layer_norm:
             return gelu_norm(x, bias, vector('norm_scale', nn.initializers.ones), vector('norm_bias'))
         return nn.gelu(x + bias) if self.activate else x + bias
@@ -75,11 +72,16 @@ class MLP(nn.Module):
         own = int(self.ensemble_inputs)
         leading, x = x.shape[own:-1], x.reshape(*x.shape[:own], -1, x.shape[-1])
         for i, features in enumerate(self.hidden_dims):
-            x = Layer(features, self.num_ensembles, True, self.layer_norm, name=str(i))(x, first=i == 0)
+            x = Layer(features, self.num_ensembles, True, self.layer_norm, name=str(i))(x)
         final = self.num_ensembles, self.activate_final, self.layer_norm, self.final_init_scale
-        x = Layer(self.out_dim or 1, *final, name=str(len(self.hidden_dims)))(x, first=not self.hidden_dims)
+        x = Layer(self.out_dim or 1, *final, name=str(len(self.hidden_dims)))(x)
         x = x.reshape(*x.shape[:-2], *leading, x.shape[-1])
         return x if self.out_dim else x[..., 0]
+
+
+def has_mlp(parameters: Iterable[str]) -> bool:
+    """Whether any of these names is of an `MLP`, whose layers are named by their number alone."""
+    return any(re.search(r'/\d+/kernel$', name) for name in parameters)
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:

@@ -7,12 +7,12 @@ import jax
 import numpy as np
 
 from agents.parts.agent import Spec
+from agents.parts.networks import has_mlp
 from cta.experiments.experiment import Experiment
 from utils.data.dataset import Dataset
 from utils.errors import UserError
 from utils.training.learner import Learner
-from utils.training.precision import hidden_dtype
-from utils.training.state import Arrays, State
+from utils.training.state import State
 
 
 def check_acts(learner: Learner, state: State) -> Any:
@@ -31,14 +31,13 @@ def check_acts(learner: Learner, state: State) -> Any:
     return traced.jaxpr
 
 
-def check_precision(learner: Learner, constants: Arrays) -> None:
+def check_precision(learner: Learner, state: State) -> None:
     """Refuse a precision that no layer would use, so that a run never records one that it was not trained in."""
-    with hidden_dtype(learner.precision):
-        if 'bf16[' not in str(jax.make_jaxpr(learner.init)(0, constants)):
-            raise UserError(
-                f'--precision={learner.precision} has no effect on {type(learner.agent).__name__}: it applies between '
-                'the hidden layers of a network from `self.mlp` or `self.actor_mlp`, and there is none with two.'
-            )
+    if learner.precision != 'float32' and not has_mlp(state.params):
+        raise UserError(
+            f'--precision={learner.precision} has no effect on {type(learner.agent).__name__}: '
+            'it applies to networks from `self.mlp` and `self.actor_mlp`.'
+        )
 
 
 def goal_columns_fault(experiment: Experiment, spec: Spec, train: Dataset) -> str | None:

@@ -147,8 +147,6 @@ def _train(
     spec = Spec(prepared.train.observations.shape[1:], prepared.action_dim, experiment.frozen, prepared.goal_columns)
     learner = Learner(experiment.agent.build(experiment.config, spec), schedule.steps, experiment.precision)
     constants = prepared.constants | learner.constants(prepared.train)
-    if learner.precision != 'float32' and not learner.agent.has_dual:  # Of two stages, one may have such layers.
-        check_precision(learner, constants)
     init, states = jit_once(learner.init), dict[Run, State]()
     _announce(experiment)
     rotation = _rotation(experiment, data, prepared)
@@ -159,6 +157,7 @@ def _train(
         else:
             state = init(seed, constants)
             state = inherit.inherit(learner, state, parent) if parent else state
+        check_precision(learner, state)
         if evaluator and schedule.evaluated and not states:
             check_acts(learner, state)
         inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None

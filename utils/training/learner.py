@@ -14,7 +14,7 @@ from jax import Array
 
 from utils.data.dataset import Dataset
 from utils.data.sampler import Batch, Index, Sampler, is_goal
-from utils.training.precision import hidden_dtype
+from utils.training.precision import gradient_dtype
 from utils.training.state import Arrays, State, Stream, stream_key
 
 MOMENTS = ('observation_mean', 'observation_scale')  # The constants that standardise observations.
@@ -30,7 +30,7 @@ def online_name(name: str) -> str:
 class Learner:
     agent: Any  # An `agents.parts.agent.Agent`.
     steps: int  # The length of a decaying schedule.
-    precision: str = 'float32'  # Of the hidden layers in `loss`. A policy always acts in float32.
+    precision: str = 'float32'  # Of the matrix products in the gradient of `loss`.
 
     @functools.cached_property
     def sampler(self) -> Sampler:
@@ -94,7 +94,7 @@ class Learner:
     def loss(self, params: Arrays, state: State, batch: Batch) -> tuple[Array, Arrays]:
         """The sum of the agent's losses, and the metrics."""
         batch, key = self._prepare(state.constants, batch), stream_key(state.seed, Stream.LOSS, state.step)
-        with hidden_dtype(self.precision):
+        with gradient_dtype(self.precision):
             losses, logged = self.apply(state._replace(params=params), 'losses', batch, key, mutable=['metrics'])
         total = sum(losses.values(), jnp.zeros(()))
         return total, {'loss': total, **{f'{k}_loss': v for k, v in losses.items()}, **logged.get('metrics', {})}
