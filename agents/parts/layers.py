@@ -37,8 +37,7 @@ def _gelu_norm_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array
     (x,), (dx,) = primals, tangents
     normal, gate, gain = _gelu_norm_terms(x)
     dy = gain * (dx * gate * (1 + x * (1 - gate) * (2 * LINEAR + 6 * CUBIC * x * x)))
-    # The means are negated and added, because the transpose of a subtraction would negate a whole array.
-    return normal, dy + -dy.mean(-1, keepdims=True) + normal * -(dy * normal).mean(-1, keepdims=True)
+    return normal, dy - dy.mean(-1, keepdims=True) - normal * (dy * normal).mean(-1, keepdims=True)
 
 
 @jax.jit  # So that it is traced once per shape, and not once per layer.

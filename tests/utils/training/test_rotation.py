@@ -69,7 +69,7 @@ def test_shards_train_as_their_files_would_in_turn_and_two_at_most_are_in_memory
     learner = dataclasses.replace(small.learner('gcbc', Spec((2,), 2), **small.settings('gcbc')), steps=18)
     start = jit_once(learner.init)(0, {})
     plain = [Trainer(learner, [start], units.converted(rotation.units, read(file)), None) for file in shards.files]
-    state = plain[0]._state
+    state = plain[0]._stacks[0].state
     for number, updates in [(0, 4), (1, 2), (2, 4), (3, 2), (0, 4), (1, 2)]:
         state = plain[0]._advance(state, *plain[number]._data.values(), None, None, updates)[0]
 
