@@ -157,9 +157,10 @@ def _train(
         else:
             state = init(seed, constants)
             state = inherit.inherit(learner, state, parent) if parent else state
-        check_precision(learner, state)
-        if evaluator and schedule.evaluated and not states:
-            check_acts(learner, state)
+        if not states:
+            check_precision(learner, state)
+            if evaluator and schedule.evaluated:
+                check_acts(learner, state)
         inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None
         flags = record.describe(experiment, learner, data, state, inherited)
         flags['inherited_seconds'] = inherit.seconds(parent) if parent else None

@@ -12,7 +12,7 @@ import jax
 from utils.console import Progress, say
 from utils.runs.run import Run, Schedule
 from utils.training.state import State, to_arrays
-from utils.training.trainer import Trainer
+from utils.training.trainer import Trainer, vmaps_seeds
 
 CALL_SECONDS = 1.0  # How long one compiled call should take: about the time that a signal waits.
 BLOCK = 50  # Updates in a scan on an accelerator, where each test of a loop's bound is a round trip to the host.
@@ -73,13 +73,14 @@ class Loop:
         schedule = self._schedule
         block = math.gcd(BLOCK, group[0].step, until, *schedule.intervals) if self._accelerated else 1
         gc.collect()  # An earlier trainer, and its copy of the data, are held by reference cycles.
-        # A vmap over fewer seeds would round differently. So every seed keeps its place on the seed axis, and one
-        # that is ahead or has failed is replaced there by a copy of another, whose results are dropped.
-        trainer = self._make_trainer([states[run if run in group else group[0]] for run in states], block)
+        # A vmap over fewer seeds would round differently. So there every seed keeps its place on the seed axis, and
+        # one that is ahead or has failed is replaced by a copy of another, whose results are dropped.
+        places = list(states) if vmaps_seeds(jax.local_devices()) else group
+        trainer = self._make_trainer([states[run if run in group else group[0]] for run in places], block)
         trainer.compile()
 
         def of_group[T](results: Sequence[T]) -> dict[Run, T]:
-            return {run: result for run, result in zip(states, results, strict=True) if run in group}
+            return {run: result for run, result in zip(places, results, strict=True) if run in group}
 
         blocks, busy, updates = 1, 0.0, 0
         clock = saved_at = time.monotonic()

@@ -251,8 +251,10 @@ class Trainer:
         *seeds, _, width = jax.eval_shape(embed, frames(0), self._stacks[0].state).shape
         for stack in self._stacks:
             stack.embeddings = jnp.zeros((*seeds, rows, width), device=self._split)
-            for start in [*range(0, rows - size, size), rows - size]:
-                stack.embeddings = fill(stack.embeddings, stack.state, frames(start), start).block_until_ready()
+        for start in [*range(0, rows - size, size), rows - size]:
+            read = frames(start)
+            for stack in self._stacks:
+                stack.embeddings = fill(stack.embeddings, stack.state, read, start).block_until_ready()
 
 
 def _floats(metrics: Arrays) -> dict[str, float]:

@@ -10,6 +10,7 @@ import pytest
 import small
 
 from utils.training.learner import Learner
+from utils.training.trainer import Trainer
 
 SHORT = ('--train_steps=10', '--log_interval=1')
 
@@ -18,7 +19,8 @@ SHORT = ('--train_steps=10', '--log_interval=1')
 def vmapped(request, monkeypatch):
     """Seeds as a CPU takes them, and as an accelerator does."""
     if request.param:
-        monkeypatch.setattr('utils.training.trainer.vmaps_seeds', lambda devices: True)
+        for module in ('trainer', 'loop'):
+            monkeypatch.setattr(f'utils.training.{module}.vmaps_seeds', lambda devices: True)
     return request.param
 
 
@@ -58,6 +60,20 @@ def test_a_seed_resumes_alone_and_the_others_catch_up(cli, tmp_path):
     assert 'Resuming at step 3' in cli(*flags, '--seed=1', '--train_steps=6').stderr
     for run, whole in zip(small.run_dirs(cli(*flags, '--seeds=0-1', '--train_steps=10')), undisturbed, strict=True):
         assert_same_run(run, whole)
+
+
+def test_only_a_vmap_spends_time_on_a_finished_seed(cli, tmp_path, monkeypatch, vmapped):
+    flags, trained = [*small.on_ring(tmp_path, 'gcbc'), *SHORT], []
+
+    def trainer(learner, states, *args):
+        trained.append([int(state.seed) for state in states])
+        return Trainer(learner, states, *args)
+
+    cli(*flags, '--seed=0')
+    monkeypatch.setattr('cta.experiments.train.Trainer', trainer)
+    runs = small.run_dirs(cli(*flags, '--seeds=0-1'))
+    assert trained == [[1, 1] if vmapped else [1]]
+    assert [small.rows(run / 'train.csv')[-1]['step'] for run in runs] == [10, 10]
 
 
 @pytest.mark.optimized
