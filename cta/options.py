@@ -118,6 +118,7 @@ class SharedOptions(EvaluationOptions, DataOptions):
     save_interval: int | None = option(None, 'updates between checkpoints that are kept for good', 1)
     save_seconds: float = option(300.0, 'longest time between checkpoints; the newest two are kept', 0)
     dual_steps: int | None = option(None, 'updates that train the dual representation first; 0 trains it jointly', 0)
+    dual_gc_negative: bool | None = option(None, "that first stage's gc_negative, where it is not the agent's")
     wandb: bool = option(False, 'also log to Weights & Biases')
     tensorboard: bool = option(False, 'also log for TensorBoard')
     dry_run: bool = option(False, 'check the flags, print what would run, and stop')

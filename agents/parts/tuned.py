@@ -35,13 +35,22 @@ EVERY_MAZE: dict[str | None, dict[str, Any]] = {
     'dqc': DQC | goal_config('value', current=0.05, future=0.55, random=0.4, geometric=True),
 }
 
+# A cube must be put down within 4 cm of its goal. Rewards of 0 and 1 make the value's loss small, so that it is mostly
+# the loss of π_l that trains η. The first stage needs −1 and 0, or else ψ describes the arm more than the cube.
+CUBES: dict[str, Any] = dict(gc_negative=False, dual_gc_negative=True, low_actor_rep_grad=True)
+CUBES |= dict(low_alpha=10.0, high_alpha=100.0, lr=3e-3, tau=0.1, rep_dim=8, displacement_hidden_dims=(96, 96))
+CUBES |= dict(dual_hidden_dims=(96, 96), dual_steps=25_000, train_steps=14_000, eval_interval=7000, log_interval=1000)
+
 
 def for_agent(agent: str | None, preset: str, data: DatasetSpec | None) -> dict[str, Any]:
     """What applies on top of the shared preset."""
     if preset == 'paper' and agent in ('sharsa', 'dqc'):
         return {'eval_on_cpu': False}  # Acting takes 320 passes through a large flow.
-    if preset == 'laptop' and data and data.environment == 'scene' and published.SOURCES.get(agent or '') == 'cta':
-        return {'actor_geom_sample': False, **HALF_RANDOM}  # Near goals would take nearly all of π_h's weight.
+    if preset == 'laptop' and data and published.SOURCES.get(agent or '') == 'cta':
+        if data.environment == 'scene':
+            return {'actor_geom_sample': False, **HALF_RANDOM}  # Near goals would take nearly all of π_h's weight.
+        if data.family == 'cube' and not data.pixels:
+            return CUBES
     if preset != 'quick' or not data or data.family != 'pointmaze':
         return {}
     medium = data.name == 'pointmaze-medium-navigate-v0'

@@ -37,6 +37,7 @@ PAPER = {
     'eval_on_cpu': True,
     'dataset_episodes': None,
     'dual_steps': None,
+    'dual_gc_negative': None,
 }
 UNRECORDED = ('agent', 'settings', 'seeds', 'dry_run', 'profile', 'save_dir', 'dataset_dir', 'dataset_url', 'workers')
 
@@ -56,6 +57,7 @@ def resolve(options: TrainOptions) -> Experiment:
         'standardize': given.get('encoder', implied.get('encoder')),
         'dataset_episodes': options.dataset != 'generated',
         'dual_steps': not kind.has_dual,
+        'dual_gc_negative': not kind.has_dual,
     }
     defaults = {key: x if idle.get(key) else implied.get(key, x) for key, x in (own.to_dict() | PAPER).items()}
     config = {key: defaults[key] for key in own} | given
@@ -69,6 +71,8 @@ def resolve(options: TrainOptions) -> Experiment:
     _check(options, kind.has_dual, config, dataset_spec)
     if options.dual_steps:
         first_stage.check_stands_for(kind)
+        if options.dual_gc_negative == first_stage.config_for(config)['gc_negative']:
+            options = dataclasses.replace(options, dual_gc_negative=None)  # One experiment has one name.
     borrowed = published.borrowed(kind.settings_from, dataset_spec) if dataset_spec else None
     return _experiment(options, agent, config, {'defaults': defaults, 'borrowed_settings': borrowed})
 
@@ -78,6 +82,10 @@ def _filled(options: TrainOptions, defaults: dict[str, Any], dataset_spec: Datas
     filled = {key: defaults[key] for key in PAPER if getattr(options, key) is None}
     if options.dual_steps == 0 or (options.dual_steps is None and (options.dual_from or options.restore_path)):
         filled['dual_steps'] = None  # Either stands in for a preset's first stage.
+    if not filled.get('dual_steps', options.dual_steps):
+        if options.dual_gc_negative is not None:
+            raise UserError('--dual_gc_negative has no effect without --dual_steps.')
+        filled['dual_gc_negative'] = None
     if not options.env_name:
         if options.eval_episodes:
             raise UserError('--eval_episodes has no effect without --env_name.')
@@ -138,6 +146,7 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
     keys += ['restore_path', 'restore_epoch', *['train_steps'] * (record['agent']['lr_schedule'] != 'constant')]
     keys += [key for key in ('dataset_shards', 'dataset_replace_interval', 'goal_columns') if record[key]]
     keys += ['precision'] * (options.precision != TrainOptions.precision)
+    keys += ['dual_gc_negative'] * (options.dual_gc_negative is not None)
     problem = re.sub(r'[^\w.-]', '_', options.env_name or Path(options.dataset).stem)
     parent = options.save_dir.expanduser() / options.run_group / problem
 
@@ -155,9 +164,13 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
 def _first_stage(options: TrainOptions, config: dict[str, Any]) -> Experiment:
     """The run that `--dual_steps` asks for. Agents whose representations would be the same share it."""
     silent: dict[str, Any] = {'eval_episodes': 0, 'video_episodes': 0, 'save_interval': None, 'profile': False}
-    stage = dataclasses.replace(options, train_steps=options.dual_steps, dual_steps=None, **silent)
+    stage = dataclasses.replace(
+        options, train_steps=options.dual_steps, dual_steps=None, dual_gc_negative=None, **silent
+    )
     # The length is part of the name here, because a second stage needs exactly that step.
     config = first_stage.config_for(config) | {'dual_steps': options.dual_steps}
+    if options.dual_gc_negative is not None:
+        config['gc_negative'] = options.dual_gc_negative
     return _experiment(stage, agents.first_stage(), config, {'defaults': {}, 'borrowed_settings': None})
 
 

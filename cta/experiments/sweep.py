@@ -120,14 +120,20 @@ def per_agent(listed: str, options: TrainOptions) -> list[TrainOptions]:
     known = set().union(*keys.values())
     for key in options.settings.keys() - known:
         raise unknown_setting(key, known)
-    if options.dual_steps and not any(entry.kind.has_dual for entry in entries):
-        raise UserError('--dual_steps has no effect: these agents have no dual representation.')
+    if not any(entry.kind.has_dual for entry in entries):
+        for flag, given in (
+            ('dual_steps', options.dual_steps),
+            ('dual_gc_negative', options.dual_gc_negative is not None),
+        ):
+            if given:
+                raise UserError(f'--{flag} has no effect: these agents have no dual representation.')
     return [
         dataclasses.replace(
             options,
             agent=name,
             settings={key: value for key, value in options.settings.items() if key in keys[entry]},
             dual_steps=options.dual_steps if entry.kind.has_dual else None,
+            dual_gc_negative=options.dual_gc_negative if entry.kind.has_dual else None,
         )
         for entry, name in entries.items()
     ]

@@ -63,7 +63,8 @@ def _read(file: Path) -> _Score:
         raise ValueError('a success rate is out of range')
     evaluation = {key: results.text(value) for key, value in record['scoring'].items()}
     settings = {'updates': evaluation['updates'], 'eval_episodes': evaluation['eval_episodes']} | evaluation
-    settings |= {key: run.conditions[key] for key in ('preset', 'precision', 'dual_steps')} | dict(run.settings)
+    settings |= {key: run.conditions[key] for key in ('preset', 'precision', 'dual_steps', 'dual_gc_negative')}
+    settings |= run.settings
     settings.setdefault('mujoco', run.conditions['mujoco'])
     return _Score(_study(record['study']), run, record['trained_on'], settings, percent)
 

@@ -27,7 +27,7 @@ WHOLE_GOALS = 'state'  # The `goals` of a run whose goals are whole observations
 STATE_STEPS, PIXEL_STEPS = (800_000, 900_000, 1_000_000), (300_000, 400_000, 500_000)  # Behind published scores.
 FLAGS = (  # Those that can change a run's score.
     *('dataset_episodes', 'dataset_shards', 'dataset_replace_interval'),
-    *('train_steps', 'dual_steps', 'dual_from', 'restore_path', 'restore_epoch'),
+    *('train_steps', 'dual_steps', 'dual_gc_negative', 'dual_from', 'restore_path', 'restore_epoch'),
     *('eval_interval', 'eval_episodes', 'eval_tasks', 'eval_temperature', 'eval_gaussian', 'run_group'),
 )
 

@@ -39,6 +39,15 @@ def test_a_subgoal_representation_of_zero_passes_no_enormous_gradient():
     assert np.linalg.norm(length_normalize(np.array([3.0, 4, 0, 0]))) == pytest.approx(2)
 
 
+def test_a_first_stage_can_keep_its_rewards_when_the_agent_changes_its_own(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING, '--dual_steps=6']
+    [negative] = small.run_dirs(cli(*flags))
+    [mixed] = small.run_dirs(cli(*flags, '--agent.gc_negative=False', '--dual_gc_negative=True'))
+    assert len(list(tmp_path.glob('exp/Debug/*/dual-*'))) == 1
+    np.testing.assert_equal(small.weights(mixed, 'fixed/dual/psi/'), small.weights(negative, 'fixed/dual/psi/'))
+    assert len({small.rows(run / 'train.csv')[-1]['training/value_loss'] for run in (negative, mixed)}) == 2
+
+
 def test_agents_share_one_first_stage_and_a_run_is_whole_without_it(cli, tmp_path):
     flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
     [run] = small.run_dirs(cli(*flags, '--dual_steps=6'))

@@ -10,6 +10,7 @@ import agents
 from utils.data.catalog import TABLE1
 
 SCENE = '--env_name=scene-play-v0'
+LAPTOP_CUBE = '--env_name=cube-single-play-v0 --preset=laptop'
 
 
 @pytest.fixture
@@ -78,6 +79,10 @@ def test_hyperparameters_sh_spells_out_what_the_bare_commands_use(resolved):
         (f'{SCENE} --preset=laptop --dual_steps=0', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --dual_from=x', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --agent=hiql', {'dual_steps': None}),
+        (LAPTOP_CUBE, {'gc_negative': False, 'dual_gc_negative': True, 'high_alpha': 100}),
+        (f'{LAPTOP_CUBE} --dual_steps=0', {'dual_gc_negative': None}),
+        (f'{LAPTOP_CUBE} --dual_from=x', {'dual_gc_negative': None}),
+        (f'{LAPTOP_CUBE} --agent=hiql', {'gc_negative': True, 'dual_gc_negative': None, 'high_alpha': 1}),
         (f'{SCENE} --preset=laptop --agent=scout', {'train_steps': 20_000}),
         (f'{SCENE} --agent.rep_hidden_dims="(8, 4)" --agent.lr=1', {'rep_hidden_dims': [8, 4], 'lr': 1.0}),
         (f'{SCENE} --agent.layer_norm=false --eval_on_cpu=0', {'layer_norm': False, 'eval_on_cpu': False}),
@@ -112,6 +117,7 @@ def test_published_settings_apply_and_flags_override_them(resolved, line, expect
         (f'{SCENE} --agent=gcbc --agent.discount=0.9', 'discount has no effect'),
         (f'{SCENE} --agent=gcbc --dual_steps=5', 'no dual representation'),
         (f'{SCENE} --dual_from=x --agent.dual_expectile=0.9', 'dual_expectile has no effect'),
+        (f'{SCENE} --dual_gc_negative=False', 'no effect without --dual_steps'),
         (f'{SCENE} --dual_from=x --dual_steps=5', 'only one of'),
         (f'{SCENE} --restore_epoch=5', 'no effect without --restore_path'),
         (f'{SCENE} --seed=1 --seeds=0-3', 'not both'),
@@ -139,5 +145,6 @@ def test_a_runs_folder_depends_on_what_changes_its_weights_and_on_nothing_else(r
     assert {folder(flags) for flags in same} == {folder('')}
     cosine = '--agent.lr_schedule=cosine'
     others = ('', '--agent.lr=1e-3', '--dataset=generated', '--dataset_episodes=5', '--dual_steps=5', '--seed=1')
-    others += (cosine, f'{cosine} --train_steps=9', '--precision=bfloat16')
+    others += (cosine, f'{cosine} --train_steps=9', '--precision=bfloat16', '--dual_steps=5 --dual_gc_negative=False')
     assert len({folder(flags) for flags in others}) == len(others)
+    assert folder('--dual_steps=5 --dual_gc_negative=True') == folder('--dual_steps=5')

@@ -39,6 +39,8 @@ def test_settings_are_crossed_for_the_agents_that_have_them(cli, commands, tmp_p
     assert len(commands('--env_names=scene-play-v0', '--agent.actor_hidden_dims=8,8')) == 1
     [joint] = commands('--env_names=scene-play-v0', '--preset=laptop', '--dual_steps=0')
     assert '--dual_steps=0' in joint
+    lines = commands('--agents=cta,gcbc', '--env_names=scene-play-v0', '--dual_steps=9', '--dual_gc_negative=False')
+    assert ['--dual_gc_negative=False' in line for line in lines] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,7 @@ def test_settings_are_crossed_for_the_agents_that_have_them(cli, commands, tmp_p
         ('--agent.lr=1e-3,-1', 'must be above 0'),
         ('--agent.rank=2', 'Unknown setting'),
         ('--dual_steps=5', 'no dual representation'),
+        ('--dual_gc_negative=False', 'no dual representation'),
         ('--slurm_gpus=2', 'no effect without --slurm_partition'),
     ],
 )

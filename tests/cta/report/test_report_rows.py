@@ -106,6 +106,7 @@ def test_an_environments_code_sets_runs_apart_only_within_its_dataset(tmp_path):
         ({'train_steps': 500_000}, 'cta (train_steps=500000)'),
         ({'precision': 'bfloat16'}, 'cta (precision=bfloat16)'),
         ({'dual_steps': 5}, 'cta (dual_steps=5)'),
+        ({'dual_gc_negative': False}, 'cta (dual_gc_negative=False)'),
         ({'eval_episodes': 5}, 'cta (eval_episodes=5)'),
         ({'run_group': 'new'}, 'cta (run_group=new)'),
     ],
