@@ -27,6 +27,11 @@ def open_parent(experiment: Experiment) -> SavedRun | None:
     theirs, env_name = parent.flags['agent'], parent.flags['env_name']
     if not experiment.frozen and theirs['agent_name'] != name:
         raise UserError(f'{path} is a checkpoint of another agent: {theirs["agent_name"]}, not {name}.')
+    if not experiment.frozen and parent.flags.get('dual_gc_negative') is not None:
+        raise UserError(
+            f'The two stages of {path} had different rewards, and --restore_path would train both with one. '
+            'Use --dual_from to take its representation.'
+        )
     if experiment.frozen and not has_representation(theirs):
         raise UserError(f'{path} is a run of {theirs["agent_name"]}, which has no dual representation.')
     if experiment.frozen and _environment(env_name) != _environment(experiment.env_name):

@@ -46,6 +46,7 @@ def test_a_first_stage_can_keep_its_rewards_when_the_agent_changes_its_own(cli, 
     assert len(list(tmp_path.glob('exp/Debug/*/dual-*'))) == 1
     np.testing.assert_equal(small.weights(mixed, 'fixed/dual/psi/'), small.weights(negative, 'fixed/dual/psi/'))
     assert len({small.rows(run / 'train.csv')[-1]['training/value_loss'] for run in (negative, mixed)}) == 2
+    assert 'had different rewards' in cli(*flags, '--dual_steps=0', f'--restore_path={mixed}', ok=False).stderr
 
 
 def test_agents_share_one_first_stage_and_a_run_is_whole_without_it(cli, tmp_path):
