@@ -5,7 +5,7 @@ import hashlib
 
 import numpy as np
 
-from agents.parts.first_stage import PSI, PSI_SETTINGS, has_representation
+from agents.parts.first_stage import PSI, PSI_SETTINGS, has_representation, same_rewards
 from cta.experiments.experiment import Experiment
 from cta.experiments.saved import SavedRun, restore
 from utils.console import say
@@ -27,7 +27,7 @@ def open_parent(experiment: Experiment) -> SavedRun | None:
     theirs, env_name = parent.flags['agent'], parent.flags['env_name']
     if not experiment.frozen and theirs['agent_name'] != name:
         raise UserError(f'{path} is a checkpoint of another agent: {theirs["agent_name"]}, not {name}.')
-    if not experiment.frozen and parent.flags.get('dual_gc_negative') is not None:
+    if not experiment.frozen and parent.flags.get('mixed_rewards'):
         raise UserError(
             f'The two stages of {path} had different rewards, and --restore_path would train both with one. '
             'Use --dual_from to take its representation.'
@@ -62,6 +62,13 @@ def seconds(parent: SavedRun) -> float | None:
     """The wall time that the parent's weights took, with any that it inherited in turn. None if that is unknown."""
     before = parent.flags.get('inherited_seconds') if parent.flags.get('inherited') else 0.0
     return None if before is None else before + float(parent.stored['seconds'])
+
+
+def mixes_rewards(experiment: Experiment, parent: SavedRun) -> bool:
+    """Whether the frozen representation learned from other rewards than the agent does. The parent's may have too."""
+    if not experiment.frozen:
+        return False
+    return same_rewards(experiment.config, parent.flags['agent']) == bool(parent.flags.get('mixed_rewards'))
 
 
 def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:

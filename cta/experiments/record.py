@@ -79,7 +79,7 @@ def reconcile(folder: Path, flags: dict[str, Any], step: int) -> dict[str, Any]:
             raise UserError(
                 f'{folder} is at step {step:,}, past --train_steps={flags["train_steps"]}. Raise that, {ELSEWHERE}'
             )
-        flags = flags | {key: old.get(key) for key in ('inherited', 'inherited_seconds', 'created')}
+        flags = flags | {key: old.get(key) for key in ('inherited', 'inherited_seconds', 'mixed_rewards', 'created')}
         evaluated = [int(row['step']) for row in CsvLog(folder / 'eval.csv', step).rows]
         flags['shared_episodes_until'] = old.get('shared_episodes_until', max(evaluated, default=0))
         flags['eval_mujoco'] = {str(at): eval_mujoco(old, at) for at in evaluated}

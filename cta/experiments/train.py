@@ -164,6 +164,7 @@ def _train(
         inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None
         flags = record.describe(experiment, learner, data, state, inherited)
         flags['inherited_seconds'] = inherit.seconds(parent) if parent else None
+        flags['mixed_rewards'] = inherit.mixes_rewards(experiment, parent) if parent else False
         written = record.reconcile(folder, flags, int(state.step))
         sinks = Sinks(experiment.sinks, folder, written)
         run = Run(folder, schedule, stored, stack.enter_context(contextlib.closing(sinks)))

@@ -49,6 +49,16 @@ def test_a_first_stage_can_keep_its_rewards_when_the_agent_changes_its_own(cli, 
     assert 'had different rewards' in cli(*flags, '--dual_steps=0', f'--restore_path={mixed}', ok=False).stderr
 
 
+def test_rewards_that_dual_from_has_mixed_are_not_joined_either(cli, tmp_path):
+    flags, positive = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING], '--agent.gc_negative=False'
+    [negative] = small.run_dirs(cli(*flags, '--dual_steps=6'))
+    [mixed] = small.run_dirs(cli(*flags, positive, f'--dual_from={negative}'))
+    assert 'had different rewards' in cli(*flags, positive, f'--restore_path={mixed}', ok=False).stderr
+    [matched] = small.run_dirs(cli(*flags, f'--dual_from={mixed}'))
+    recorded = [json.loads((run / 'flags.json').read_text())['mixed_rewards'] for run in (negative, mixed, matched)]
+    assert recorded == [False, True, False]
+
+
 def test_agents_share_one_first_stage_and_a_run_is_whole_without_it(cli, tmp_path):
     flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
     [run] = small.run_dirs(cli(*flags, '--dual_steps=6'))
