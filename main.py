@@ -11,6 +11,7 @@ from cta.commands.flags import parse
 from utils import gpus
 from utils.errors import UserError, unknown
 from utils.failures import user_errors
+from utils.memory import keep_freed_memory
 from utils.training.signals import Interrupted
 
 VERBS = (
@@ -43,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         others = f'\nOther commands, each with its own --help: {", ".join(VERBS[1:])}.' * (verb == 'train')
         with user_errors():
             gpus.select_by_index()
+            if verb in ('train', 'ooc') and not gpus.usable():
+                keep_freed_memory()
             command.run(parse(command.Flags, arguments, f'cta {verb}', f'{command.__doc__}{others}'))
     except UserError as error:
         print(f'error: {error}', file=sys.stderr)
