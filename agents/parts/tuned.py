@@ -36,10 +36,10 @@ EVERY_MAZE: dict[str | None, dict[str, Any]] = {
 }
 
 # A cube must be put down within 4 cm of its goal. Rewards of 0 and 1 make the value's loss small, so that it is mostly
-# the loss of π_l that trains η. The first stage needs −1 and 0, or else ψ describes the arm more than the cube.
+# the loss of π_l that trains η. The first stage needs −1 and 0, and many updates, or else ψ describes the arm too.
 CUBES: dict[str, Any] = dict(gc_negative=False, dual_gc_negative=True, low_actor_rep_grad=True)
-CUBES |= dict(low_alpha=10.0, high_alpha=100.0, lr=3e-3, tau=0.1, rep_dim=8, displacement_hidden_dims=(96, 96))
-CUBES |= dict(dual_hidden_dims=(96, 96), dual_steps=25_000, train_steps=14_000, eval_interval=7000, log_interval=1000)
+CUBES |= dict(low_alpha=10.0, high_alpha=20.0, lr=3e-3, tau=0.1, rep_dim=8, displacement_hidden_dims=(96, 96))
+CUBES |= dict(dual_hidden_dims=(96, 96), dual_steps=70_000, train_steps=14_000, eval_interval=7000, log_interval=1000)
 
 
 def for_agent(agent: str | None, preset: str, data: DatasetSpec | None) -> dict[str, Any]:

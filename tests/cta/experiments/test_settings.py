@@ -79,7 +79,7 @@ def test_hyperparameters_sh_spells_out_what_the_bare_commands_use(resolved):
         (f'{SCENE} --preset=laptop --dual_steps=0', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --dual_from=x', {'dual_steps': None}),
         (f'{SCENE} --preset=laptop --agent=hiql', {'dual_steps': None}),
-        (LAPTOP_CUBE, {'gc_negative': False, 'dual_gc_negative': True, 'high_alpha': 100}),
+        (LAPTOP_CUBE, {'gc_negative': False, 'dual_gc_negative': True, 'high_alpha': 20}),
         (f'{LAPTOP_CUBE} --dual_steps=0', {'dual_gc_negative': None}),
         (f'{LAPTOP_CUBE} --dual_from=x', {'dual_gc_negative': None}),
         (f'{LAPTOP_CUBE} --agent=hiql', {'gc_negative': True, 'dual_gc_negative': None, 'high_alpha': 1}),
