@@ -8,7 +8,7 @@ M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 
 def keep_freed_memory() -> None:
-    """Make `malloc` keep up to 2 GiB for the rest of this process. Call it before JAX starts its threads.
+    """Make `malloc` reuse freed memory for the rest of this process. Call it before JAX starts its threads.
 
     On a CPU, XLA allocates one large buffer for each call. By default glibc maps such a buffer afresh, and every
     page of it faults again. It always does so in a thread with an arena of its own, so all threads share the main one.
