@@ -131,6 +131,7 @@ class TrainOptions(SharedOptions):
     dual_from: Path | None = option(None, "freeze this run's dual representation in place of training one")
     restore_path: str | None = option(None, "start from this run's weights; may be a glob")
     restore_epoch: int | None = option(None, 'the step of that checkpoint (default: the newest)', 1)
+    freeze_dual: bool = option(False, "keep that run's dual representation as it is, and train the rest")
     profile: bool = option(False, 'write a JAX trace of a few updates into the run folder')
 
 

@@ -99,7 +99,7 @@ class DualRepresentation(Agent):
 
     @classmethod
     def unused_settings(cls, config: Config, trains_dual: bool) -> dict[str, str]:
-        borrowed = dict.fromkeys(cls.dual_settings, '--dual_from gives a representation that is already trained')
+        borrowed = dict.fromkeys(cls.dual_settings, 'the representation is already trained, and is frozen')
         return super().unused_settings(config, trains_dual) | ({} if trains_dual else borrowed)
 
 

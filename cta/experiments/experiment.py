@@ -16,6 +16,7 @@ class Parent:
 
     folder: Path
     step: int | None
+    whole: bool  # Whether it gives all of its weights, or only its dual representation.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Experiment:
     sinks: tuple[str, ...]  # Where logs go beside the CSV files.
     profile: bool
     record: dict[str, Any]  # The settings as `flags.json` holds them, but for the seed.
+
+    @property
+    def restores(self) -> bool:
+        """Whether all weights start as another run's."""
+        return bool(self.parent and self.parent.whole)
 
     @property
     def summary(self) -> dict[str, Any]:

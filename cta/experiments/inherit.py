@@ -25,12 +25,12 @@ def open_parent(experiment: Experiment) -> SavedRun | None:
         return None
     parent = SavedRun.open(path, experiment.parent.step)
     theirs, env_name = parent.flags['agent'], parent.flags['env_name']
-    if not experiment.frozen and theirs['agent_name'] != name:
+    if experiment.restores and theirs['agent_name'] != name:
         raise UserError(f'{path} is a checkpoint of another agent: {theirs["agent_name"]}, not {name}.')
     if not experiment.frozen and parent.flags.get('mixed_rewards'):
         raise UserError(
             f'The two stages of {path} had different rewards, and --restore_path would train both with one. '
-            'Use --dual_from to take its representation.'
+            'Add --freeze_dual to leave its representation as it is.'
         )
     if experiment.frozen and not has_representation(theirs):
         raise UserError(f'{path} is a run of {theirs["agent_name"]}, which has no dual representation.')
@@ -53,8 +53,8 @@ def _weights(parent: SavedRun) -> dict[str, np.ndarray]:
     return section(parent.stored, 'params') | section(parent.stored, 'fixed')
 
 
-def fingerprint(parent: SavedRun, frozen: bool) -> str:
-    used = (x for name, x in sorted(_weights(parent).items()) if not frozen or name.startswith(PSI))
+def fingerprint(parent: SavedRun, whole: bool) -> str:
+    used = (x for name, x in sorted(_weights(parent).items()) if whole or name.startswith(PSI))
     return hashlib.sha256(b''.join(x.tobytes() for x in used)).hexdigest()[:16]
 
 
@@ -71,13 +71,13 @@ def mixes_rewards(experiment: Experiment, parent: SavedRun) -> bool:
     return same_rewards(experiment.config, parent.flags['agent']) == bool(parent.flags.get('mixed_rewards'))
 
 
-def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
+def inherit(learner: Learner, fresh: State, parent: SavedRun, whole: bool) -> State:
     """A new run's first state. The parent's networks go on seeing observations scaled as they were."""
-    shape, frozen = learner.agent.spec.observation_shape, learner.agent.spec.frozen_dual
+    shape = learner.agent.spec.observation_shape
     if (trained_on := tuple(parent.flags['spec']['observation_shape'])) != shape:
         raise UserError(f'{parent.folder} was trained on observations of shape {trained_on}, not {shape}.')
     theirs = section(parent.stored, 'constants')
-    if frozen:
+    if not whole:
         # φ and the critic come too, so that `--restore_path` can later go on training the whole representation.
         taken = {name: x for name, x in _weights(parent).items() if learner.agent.is_frozen(name)}
         for name, x in taken.items():
@@ -88,7 +88,7 @@ def inherit(learner: Learner, fresh: State, parent: SavedRun) -> State:
     spec = dataclasses.replace(learner.agent.spec, frozen_dual=parent.flags['spec']['frozen_dual'])
     as_trained = dataclasses.replace(learner, agent=learner.agent.clone(spec=spec))
     state = restore(as_trained, parent.stored, parent.folder, optimizer=False)
-    # The optimiser starts afresh, so that a decaying schedule does too. What the parent kept frozen now trains.
+    # The optimiser starts afresh, so that a decaying schedule does too. What is frozen is this run's choice.
     weights = state.params | state.fixed
     params, fixed = ({name: weights[name] for name in part} for part in (fresh.params, fresh.fixed))
     optimizer = learner.optimizer.init(params)  # Its shapes may follow from the parent's constants.

@@ -64,7 +64,7 @@ def resolve(options: TrainOptions) -> Experiment:
     kind.check_config(config)
     if config['encoder'] and not kind.reads_pixels:
         raise UserError(f'{agent.name} reads states, and cannot read images. Choose another agent.')
-    for key, reason in kind.unused_settings(config, trains_dual=not options.dual_from).items():
+    for key, reason in kind.unused_settings(config, trains_dual=not (options.dual_from or options.freeze_dual)).items():
         if config.get(key) != defaults.get(key):
             raise UserError(f'--agent.{key} has no effect here: {reason}.')
     options = _filled(options, defaults, dataset_spec)
@@ -131,9 +131,9 @@ def _experiment(options: Any, agent: agents.Entry, config: dict[str, Any], notes
         evaluation=evaluation_settings(options),
         eval_on_cpu=options.eval_on_cpu,
         workers=options.workers or usable_cores(),
-        frozen=bool(options.dual_steps or options.dual_from),
+        frozen=bool(options.dual_steps or options.dual_from or options.freeze_dual),
         first_stage=first,
-        parent=Parent(Path(parent), options.restore_epoch) if parent else None,
+        parent=Parent(Path(parent), options.restore_epoch, whole=not options.dual_from) if parent else None,
         sinks=tuple(sink for sink in PACKAGES if getattr(options, sink)),
         profile=options.profile,
         record=record,
@@ -144,7 +144,9 @@ def _folder(options: TrainOptions, record: dict[str, Any], code: Code) -> Path:
     """Its hash covers the user's code, and every setting but the seed that changes the weights at a given step."""
     keys = ['agent', 'agent_file', 'env_name', 'dataset', 'dataset_episodes', 'dual_steps', 'dual_from']
     keys += ['restore_path', 'restore_epoch', *['train_steps'] * (record['agent']['lr_schedule'] != 'constant')]
-    keys += [key for key in ('dataset_shards', 'dataset_replace_interval', 'goal_columns') if record[key]]
+    keys += [
+        key for key in ('dataset_shards', 'dataset_replace_interval', 'goal_columns', 'freeze_dual') if record[key]
+    ]
     keys += ['precision'] * (options.precision != TrainOptions.precision)
     keys += ['dual_gc_negative'] * (options.dual_gc_negative is not None)
     problem = re.sub(r'[^\w.-]', '_', options.env_name or Path(options.dataset).stem)
@@ -224,6 +226,11 @@ def _check(options: TrainOptions, has_dual: bool, config: dict[str, Any], datase
         (options.seed is not None and options.seeds is not None, 'Give --seed or --seeds, not both.'),
         (len(stages) > 1, f'Give only one of {" and ".join(stages)}.'),
         (options.restore_epoch and not options.restore_path, '--restore_epoch has no effect without --restore_path.'),
+        (options.freeze_dual and not options.restore_path, '--freeze_dual has no effect without --restore_path.'),
+        (
+            options.freeze_dual and not has_dual,
+            f'--freeze_dual has no effect: {options.agent} has no dual representation.',
+        ),
         (
             (options.dual_steps or options.dual_from) and not has_dual,
             f'{"".join(stages)} has no effect: {options.agent} has no dual representation.',

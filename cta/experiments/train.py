@@ -156,12 +156,12 @@ def _train(
             state = restore(learner, stored, folder)
         else:
             state = init(seed, constants)
-            state = inherit.inherit(learner, state, parent) if parent else state
+            state = inherit.inherit(learner, state, parent, experiment.restores) if parent else state
         if not states:
             check_precision(learner, state)
             if evaluator and schedule.evaluated:
                 check_acts(learner, state)
-        inherited = inherit.fingerprint(parent, experiment.frozen) if parent else None
+        inherited = inherit.fingerprint(parent, experiment.restores) if parent else None
         flags = record.describe(experiment, learner, data, state, inherited)
         flags['inherited_seconds'] = inherit.seconds(parent) if parent else None
         flags['mixed_rewards'] = inherit.mixes_rewards(experiment, parent) if parent else False

@@ -159,6 +159,7 @@ def _facts(flags: dict[str, Any]) -> dict[str, Any]:
         'trainer': 'cta' if ours else FOREIGN,
         'preset': flags.get('preset', 'paper'),
         'precision': flags.get('precision', 'float32'),
+        'freeze_dual': flags.get('freeze_dual', False),
         'data': data.get('origin', 'official'),
         'mujoco': eval_mujoco(flags, 0),
     } | {key: flags.get(key) for key in FLAGS}

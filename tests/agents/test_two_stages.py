@@ -47,6 +47,9 @@ def test_a_first_stage_can_keep_its_rewards_when_the_agent_changes_its_own(cli, 
     np.testing.assert_equal(small.weights(mixed, 'fixed/dual/psi/'), small.weights(negative, 'fixed/dual/psi/'))
     assert len({small.rows(run / 'train.csv')[-1]['training/value_loss'] for run in (negative, mixed)}) == 2
     assert 'had different rewards' in cli(*flags, '--dual_steps=0', f'--restore_path={mixed}', ok=False).stderr
+    again = ['--dual_steps=0', '--agent.gc_negative=False', f'--restore_path={mixed}', '--freeze_dual']
+    [continued] = small.run_dirs(cli(*flags, *again))
+    assert json.loads((continued / 'flags.json').read_text())['mixed_rewards']
 
 
 def test_rewards_that_dual_from_has_mixed_are_not_joined_either(cli, tmp_path):
@@ -96,6 +99,19 @@ def test_restore_path_starts_from_another_runs_weights(cli, tmp_path):
     kernel = 'params/actor/0/kernel'
     np.testing.assert_allclose(small.weights(newest)[kernel], small.weights(parent)[kernel], atol=1e-8)
     assert np.abs(small.weights(earlier)[kernel] - small.weights(parent)[kernel]).max() > 1e-4
+
+
+def test_freeze_dual_trains_on_all_but_the_representation(cli, tmp_path):
+    flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
+    [parent] = small.run_dirs(cli(*flags))
+    restored = [f'--restore_path={parent}', '--seed=5', '--agent.lr=1e-4']
+    [frozen], [joint] = (small.run_dirs(cli(*flags, *restored, *x)) for x in (['--freeze_dual'], []))
+    before, after, psi = small.weights(parent, ''), small.weights(frozen, ''), 'dual/psi/0/kernel'
+    np.testing.assert_array_equal(after[f'fixed/{psi}'], before[f'params/{psi}'])
+    assert (small.weights(joint)[f'params/{psi}'] != before[f'params/{psi}']).any()
+    assert 0 < np.abs(after['params/actor/0/kernel'] - before['params/actor/0/kernel']).max() < 1e-3
+    other = cli(*small.on_ring(tmp_path, 'gciql_dual'), *RING, *restored, '--freeze_dual', ok=False)
+    assert 'another agent' in other.stderr
 
 
 def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):

@@ -107,6 +107,7 @@ def test_an_environments_code_sets_runs_apart_only_within_its_dataset(tmp_path):
         ({'precision': 'bfloat16'}, 'cta (precision=bfloat16)'),
         ({'dual_steps': 5}, 'cta (dual_steps=5)'),
         ({'dual_gc_negative': False}, 'cta (dual_gc_negative=False)'),
+        ({'freeze_dual': True}, 'cta (freeze_dual=True)'),
         ({'eval_episodes': 5}, 'cta (eval_episodes=5)'),
         ({'run_group': 'new'}, 'cta (run_group=new)'),
     ],
