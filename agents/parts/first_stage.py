@@ -43,9 +43,5 @@ def has_representation(config: Config) -> bool:
     return 'dual_dim' in config
 
 
-def same_rewards(one: Config, other: Config) -> bool:
-    return bool(config_for(one)['gc_negative'] == config_for(other)['gc_negative'])
-
-
 def config_for(config: Config) -> dict[str, Any]:
     return {key: config.get(key.replace('value_', 'dual_'), config.get(key, x)) for key, x in get_config().items()}

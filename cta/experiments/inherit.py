@@ -5,7 +5,7 @@ import hashlib
 
 import numpy as np
 
-from agents.parts.first_stage import PSI, PSI_SETTINGS, has_representation, same_rewards
+from agents.parts.first_stage import PSI, PSI_SETTINGS, config_for, has_representation
 from cta.experiments.experiment import Experiment
 from cta.experiments.saved import SavedRun, restore
 from utils.console import say
@@ -65,10 +65,13 @@ def seconds(parent: SavedRun) -> float | None:
 
 
 def mixes_rewards(experiment: Experiment, parent: SavedRun) -> bool:
-    """Whether the frozen representation learned from other rewards than the agent does. The parent's may have too."""
+    """Whether the frozen representation learned from other rewards than the agent does."""
     if not experiment.frozen:
         return False
-    return same_rewards(experiment.config, parent.flags['agent']) == bool(parent.flags.get('mixed_rewards'))
+    learned_from_negative = config_for(parent.flags['agent'])['gc_negative']
+    if parent.flags.get('mixed_rewards'):  # The parent's representation had the rewards that its agent did not.
+        learned_from_negative = not learned_from_negative
+    return bool(learned_from_negative != config_for(experiment.config)['gc_negative'])
 
 
 def inherit(learner: Learner, fresh: State, parent: SavedRun, whole: bool) -> State:

@@ -8,6 +8,7 @@ from cta.experiments.saved import SavedRun
 from cta.options import ShareOptions
 from utils.errors import UserError
 from utils.runs.checkpoints import Checkpoints
+from utils.runs.folder import write_flags
 from utils.runs.logs import CsvLog
 from utils.training import weights
 
@@ -20,7 +21,9 @@ def share(options: ShareOptions) -> None:
     with tempfile.TemporaryDirectory(prefix='.partial-', dir=out.parent) as partial:
         copy = Path(partial, 'run')
         Checkpoints(copy).save(saved.step, weights.pack(saved.stored))
-        shutil.copyfile(saved.folder / 'flags.json', copy / 'flags.json')
+        # These two name a parent run. The copy needs neither, and the rest of their paths is the user's own business.
+        parents = {key: Path(path) for key in ('dual_from', 'restore_path') if (path := saved.flags.get(key))}
+        write_flags(copy, saved.flags | {key: str(Path(*path.parts[-2:])) for key, path in parents.items()})
         if (saved.folder / 'code').is_dir():
             shutil.copytree(saved.folder / 'code', copy / 'code')
         for log in (saved.folder / name for name in ('train.csv', 'eval.csv')):

@@ -113,6 +113,11 @@ def test_freeze_dual_trains_on_all_but_the_representation(cli, tmp_path):
     other = cli(*small.on_ring(tmp_path, 'gciql_dual'), *RING, *restored, '--freeze_dual', ok=False)
     assert 'another agent' in other.stderr
 
+    cli('share', frozen, tmp_path / 'shared')
+    recorded = (tmp_path / 'shared/flags.json').read_text()
+    assert json.loads(recorded)['restore_path'] == f'{parent.parent.name}/sd000'
+    assert str(tmp_path) not in recorded
+
 
 def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):
     flags = [*small.on_ring(tmp_path, 'gcivl_dual'), *RING]
