@@ -116,7 +116,7 @@ def test_freeze_dual_trains_on_all_but_the_representation(cli, tmp_path):
     cli('share', frozen, tmp_path / 'shared')
     recorded = (tmp_path / 'shared/flags.json').read_text()
     assert json.loads(recorded)['restore_path'] == f'{parent.parent.name}/sd000'
-    assert str(tmp_path) not in recorded
+    assert str(parent.parent.parent) not in recorded
 
 
 def test_restore_path_thaws_a_frozen_representation(cli, tmp_path):
